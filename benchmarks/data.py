@@ -15,14 +15,14 @@ import time
 from itertools import accumulate
 from pathlib import Path
 
+from tyke.documents.search import best_passages
 from tyke.safety.workspace import Workspace
-from tyke.tools.search import best_passages
 
 MOST_TIMES_RIPGREP, MOST_MIB = 3, 200
 ROUNDS, CHANGED = 15, 10
 QUERY = """
 import sys
-from tyke.agent.config.options import Options
+from tyke.config.options import Options
 from tyke.agent.session import Session
 from tyke.core.messages import ToolCall
 

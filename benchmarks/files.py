@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core.messages import ToolCall
 from tyke.safety.diff import unified
 from tyke.testing import ScriptedModel

@@ -14,8 +14,8 @@ with atheris.instrument_imports(include=["tyke.models.toolcalling", "json_repair
     import json_repair  # noqa: F401
 
     from tyke.core.events import TextDelta
-    from tyke.models.toolcalling import mentions
-    from tyke.models.toolcalling.guided.stream import CallWatch, ReplyStream, Unclosed
+    from tyke.extensions.small_model import mentions
+    from tyke.extensions.small_model.guided.stream import CallWatch, ReplyStream, Unclosed
     from tyke.models.toolcalling.native import split
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/models/toolcalling"))

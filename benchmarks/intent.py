@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tyke.agent.config.options import Options
-from tyke.agent.extensions.small_model import intent
 from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core.events import Notice, RunIO
-from tyke.core.example import ORDER
 from tyke.core.messages import user
+from tyke.extensions.small_model import intent
+from tyke.extensions.small_model.example import ORDER
 from tyke.models.embedded.names import FALLBACK
 from tyke.models.toolcalling.strategies import expected
 

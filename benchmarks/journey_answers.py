@@ -6,9 +6,9 @@ The replies and their labels are model-written. The prompt was tuned on TUNING, 
 import argparse
 import time
 
-from tyke.agent.extensions.journey import STAGES
-from tyke.agent.extensions.journey_answers import judge
 from tyke.core.events import RunIO
+from tyke.extensions.journey.answers import judge
+from tyke.extensions.journey.steps import STAGES
 from tyke.models.embedded.names import FALLBACK
 from tyke.models.registry import ModelChoice, open_model
 

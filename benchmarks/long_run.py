@@ -21,8 +21,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from scripted import Server, call, reply
 
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
+from tyke.config.options import Options
 
 
 def run(steps, args):

@@ -18,8 +18,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tyke.agent.authoring.evals import attempt, read_tasks
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core.events import Notice, RunIO
 from tyke.core.messages import Message, user
 from tyke.core.model import Request

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tyke.cli.main import COMMANDS
+from tyke.frontends.cli.main import COMMANDS
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 INTRO = """# Reference

@@ -99,8 +99,8 @@ def use(ws):
 
     `use.mode` and `use.answers` say how; `use.questions` is what was asked.
     """
-    from tyke.agent.config.options import Options
     from tyke.agent.session import Session
+    from tyke.config.options import Options
     from tyke.core.messages import ToolCall
 
     def ask(question):

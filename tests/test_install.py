@@ -18,7 +18,7 @@ from scripted import call
 from tmux import Terminal, needs_tmux
 
 from tyke.core.parts import PARTS
-from tyke.ide.buffer import LANGUAGES
+from tyke.frontends.ide.buffer import LANGUAGES
 from tyke.tools.builtin.syntax import GRAMMARS
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from manual import run_blocks
 
-from tyke.cli.main import COMMANDS
+from tyke.frontends.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,12 +16,12 @@ from scripted import call
 
 import tyke
 from tyke import testing
-from tyke.batch.output import Row
-from tyke.chat.history import InputHistory
+from tyke.batch.output import ItemRow
 from tyke.core.codec import decode, encode
 from tyke.core.conversation import records
-from tyke.lab import engine
-from tyke.lab.server import Site
+from tyke.frontends.chat.history import InputHistory
+from tyke.frontends.lab import engine
+from tyke.frontends.lab.server import Site
 from tyke.safety import trust
 from tyke.safety.secrets import Secrets
 from tyke.tools import catalog
@@ -111,7 +111,7 @@ def test_the_public_names():
     assert {*testing.__all__} >= {"ScriptedModel", "call"}
     assert {"text", "usage", "changed", "data"} <= {*tyke.Result.__annotations__, *dir(tyke.Result)}
     row = "id input output status error usage files".split()
-    assert [field.name for field in fields(Row)][: len(row)] == row
+    assert [field.name for field in fields(ItemRow)][: len(row)] == row
 
 
 @pytest.mark.parametrize("command", FLAGS)

@@ -6,7 +6,7 @@ import subprocess
 import traceback
 
 from tyke.core.events import RunIO
-from tyke.safety.undo import Step, contents, snapshot
+from tyke.safety.undo import UndoStep, contents, snapshot
 from tyke.safety.workspace import Workspace
 
 GIT_ENV = {
@@ -48,7 +48,7 @@ def call(step, root, script, paths=None, events=None):
 
 def run(root, script, paths=None, events=None, label="a run"):
     """A run of one call. Returns what it changed."""
-    step = Step(Workspace(root), label)
+    step = UndoStep(Workspace(root), label)
     changed = call(step, root, script, paths, events)
     step.close()
     return changed

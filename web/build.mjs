@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { build } from "esbuild";
 
-const outdir = "../src/tyke/lab/page";
+const outdir = "../src/tyke/frontends/lab/page";
 const { outputFiles, metafile } = await build({
   entryPoints: { lab: "src/main.ts", worker: "src/worker.ts", style: "src/style.css" },
   loader: { ".woff2": "file" },

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import call, fault, reply
 
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
 from tyke.core.compaction import SUMMARISE, SUMMARY
 from tyke.core.conversation import Conversation, records

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from scripted import call, raw, reply, stall, think
 
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import encode
 from tyke.core.conversation import records

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
+from tyke.documents.search import best_passages, find
+from tyke.documents.search.passages import SIZE, split
+from tyke.documents.search.terms import rank
 from tyke.safety.workspace import Workspace
-from tyke.tools.search import best_passages, find
-from tyke.tools.search.passages import SIZE, split
-from tyke.tools.search.terms import rank
 
 FILLER = "The rules on parking are reviewed by the facilities group. "
 

@@ -1,4 +1,4 @@
-// What passes between the page and the engine (src/tyke/lab/engine.py).
+// What passes between the page and the engine (src/tyke/frontends/lab/engine.py).
 
 export interface Transport {
   /** Resolves to the engine's answer, which may be `{error}`. */

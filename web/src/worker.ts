@@ -134,7 +134,7 @@ async function start() {
   const bridge = { origin, request, emit: (json: string) => post(JSON.parse(json)) };
   python.unpackArchive(code, "zip", { extractDir: "/code" });
   python.runPython("import sys; sys.path.insert(0, '/code')");
-  const handle = python.pyimport("tyke.lab.browser").start(bridge, site);
+  const handle = python.pyimport("tyke.frontends.lab.browser").start(bridge, site);
   self.onmessage = ({ data: { id, name, args } }) => {
     try {
       post({ id, answer: JSON.parse(handle(name, JSON.stringify(args))) });

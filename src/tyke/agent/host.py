@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-from tyke.core.quick_dataclasses import dataclass
 
 if TYPE_CHECKING:
     from tyke.core.limits import UsageLimits
@@ -13,9 +12,9 @@ if TYPE_CHECKING:
     from tyke.models.http import Transport
     from tyke.safety.plan import Plan
     from tyke.safety.secrets import Secrets
-    from tyke.safety.undo import Step
+    from tyke.safety.undo import UndoStep
     from tyke.safety.workspace import Workspace
-    from tyke.tools.http import Http
+    from tyke.tools.http.exchange import Http
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,6 @@ class Host:
     secrets: Secrets | None = None
     workspace: Workspace | None = None
     workspace_for: Callable[[ToolCall], Workspace] | None = None  # where one call runs
-    step: Callable[[], Step] | None = None  # saves what a call may change; the host closes it
+    step: Callable[[], UndoStep] | None = None  # saves what a call may change; the host closes it
     budget: UsageLimits | None = None  # limits that several runs share
     planned: Callable[[ToolCall, Plan], None] | None = None  # sees each plan before the policy does

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from tyke.agent.config.options import Options
-from tyke.agent.config.settings import Settings
-from tyke.agent.spec.agent_file import AgentSpec
+from tyke.config.options import Options
+from tyke.config.settings import Settings
 from tyke.core.errors import UsageError
 from tyke.core.model import Model
 from tyke.models import registry
+from tyke.spec.agent_file import AgentSpec
 
 if TYPE_CHECKING:
     from tyke.models.http import Transport

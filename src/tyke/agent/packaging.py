@@ -34,12 +34,12 @@ KEY_SHAPES = (
 )
 
 
-class File(NamedTuple):
+class PackedFile(NamedTuple):
     data: bytes
     executable: bool = False
 
 
-def runtime_files(parts: Iterable[str], libraries: Mapping[str, str]) -> dict[str, File]:
+def runtime_files(parts: Iterable[str], libraries: Mapping[str, str]) -> dict[str, PackedFile]:
     """A folder to put on `sys.path`, with the licences of all that is in it.
 
     `parts` are files and folders of tyke. One that starts with "-" is left out of the others.
@@ -62,10 +62,10 @@ def runtime_files(parts: Iterable[str], libraries: Mapping[str, str]) -> dict[st
         for file in metadata.files(distribution) or ():
             if re.search(r"\.dist-info/.*(LICEN[CS]E|COPYING|NOTICE)", file.as_posix()):
                 files[f"licences/{distribution}/{file.name}"] = file.read_binary()
-    return {name: File(data) for name, data in files.items()}
+    return {name: PackedFile(data) for name, data in files.items()}
 
 
-def archive(files: Mapping[str, File], prefix: bytes = b"") -> bytes:
+def archive(files: Mapping[str, PackedFile], prefix: bytes = b"") -> bytes:
     """A zip after `prefix`. It holds no dates, so the same files give the same bytes."""
     buffer = io.BytesIO()
     buffer.write(prefix)
@@ -77,7 +77,7 @@ def archive(files: Mapping[str, File], prefix: bytes = b"") -> bytes:
     return buffer.getvalue()
 
 
-def under(folder: str, files: Mapping[str, File]) -> dict[str, File]:
+def under(folder: str, files: Mapping[str, PackedFile]) -> dict[str, PackedFile]:
     return {f"{folder}/{name}": file for name, file in files.items()}
 
 

@@ -2,11 +2,11 @@
 
 import json
 
-from tyke.agent.spec.agent_file import AgentSpec, read, split
-from tyke.agent.spec.memory_file import MEMORY, memory_is_long, memory_text
-from tyke.agent.spec.naming import own_file
 from tyke.core.messages import Json
 from tyke.safety.workspace import SOUL
+from tyke.spec.agent_file import AgentSpec, read, split
+from tyke.spec.memory_file import MEMORY, memory_is_long, memory_text
+from tyke.spec.naming import own_file
 
 Section = tuple[str, str]  # where from, and the text
 

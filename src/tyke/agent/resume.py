@@ -1,16 +1,16 @@
 """What a conversation records of how it was set up, and how it goes on with that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tyke.agent import logs
-from tyke.agent.config.options import Options
-from tyke.agent.spec import lookup
-from tyke.agent.spec.agent_file import AgentSpec
+from tyke.config.options import Options
 from tyke.core.conversation import Conversation
 from tyke.core.errors import UsageError
 from tyke.core.messages import Json
-from tyke.core.quick_dataclasses import replace
+from tyke.spec import lookup
+from tyke.spec.agent_file import AgentSpec
 from tyke.tools.catalog import select
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,13 +13,12 @@ from tyke.core.errors import UsageError
 from tyke.core.events import RunIO
 from tyke.core.messages import Context, Message, ToolCall, ToolResult
 from tyke.core.model import Request, Send
-from tyke.core.quick_dataclasses import replace
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.catalog import canonical
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
-    from tyke.safety.undo import Step
+    from tyke.safety.undo import UndoStep
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class ExtensionRunner:
         extensions: Sequence[Extension],
         context: ToolContext,
         host: Host,
-        step: Callable[[], Step] | None,
+        step: Callable[[], UndoStep] | None,
     ) -> None:
         """`step` gives the run's undo step, if it has one."""
         self.extensions, self.step, self._host = extensions, step, host

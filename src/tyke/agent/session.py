@@ -6,18 +6,17 @@ import copy
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from tyke.agent import build, logs, model_choice, prompt, resume
-from tyke.agent.config.options import Options
-from tyke.agent.config.settings import Settings
 from tyke.agent.host import Host
 from tyke.agent.runner import ExtensionRunner, Inherited
-from tyke.agent.spec import agent_file, lookup
-from tyke.agent.spec.agent_file import AgentSpec
 from tyke.agent.tool_context import open_context, open_step
+from tyke.config.options import Options
+from tyke.config.settings import Settings
 from tyke.core import compaction, loop
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import redacted
@@ -27,12 +26,13 @@ from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
 from tyke.core.limits import Price, UsageLimits
 from tyke.core.messages import Message, Part, Text, ToolCall, ToolResult
 from tyke.core.model import Capabilities, Model, Request
-from tyke.core.quick_dataclasses import replace
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
 from tyke.safety.policy import Mode
 from tyke.safety.secrets import Secrets
 from tyke.safety.workspace import Workspace
+from tyke.spec import agent_file, lookup
+from tyke.spec.agent_file import AgentSpec
 from tyke.tools.catalog import select
 from tyke.tools.extension import Extension
 

@@ -3,11 +3,11 @@
 import re
 from functools import partial
 
-from tyke.agent.compat import approval, settings, slash_commands
 from tyke.agent.session import Session
 from tyke.core.errors import ApprovalError
 from tyke.core.events import Notice, RunIO
 from tyke.core.messages import ToolCall, call_id
+from tyke.extensions.claude_code import approval, settings, slash_commands
 from tyke.safety import trust
 
 

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from tyke.agent.config.options import Options
-from tyke.agent.config.settings import Settings
-from tyke.agent.spec.agent_file import AgentSpec
+from tyke.config.options import Options
+from tyke.config.settings import Settings
 from tyke.core.compaction import result_limit
 from tyke.core.model import Capabilities
-from tyke.core.quick_dataclasses import dataclass, replace
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
 from tyke.safety.plan import Plan
 from tyke.safety.policy import Mode
 from tyke.safety.secrets import Secrets
 from tyke.safety.workspace import Workspace
+from tyke.spec.agent_file import AgentSpec
 from tyke.tools.base import NetworkPolicy, ToolContext
 
 if TYPE_CHECKING:
     from tyke.safety.sandbox import Shell
-    from tyke.safety.undo import Step
-    from tyke.tools.http import Http
+    from tyke.safety.undo import UndoStep
+    from tyke.tools.http.exchange import Http
 
 
 @dataclass(frozen=True)
@@ -93,13 +93,13 @@ def open_context(
     return context
 
 
-def open_step(context: ToolContext, cleanup: ExitStack) -> Step:
+def open_step(context: ToolContext, cleanup: ExitStack) -> UndoStep:
     """The run's undo step, named for its prompt."""
-    from tyke.safety.undo import Step
+    from tyke.safety.undo import UndoStep
 
     conversation = context.run.conversation
     task = next((m.text for m in reversed(conversation.messages) if m.opens_turn), "")
-    step = Step(
+    step = UndoStep(
         context.workspace,
         " ".join(task.split())[:100],
         conversation=conversation.header.get("id", ""),

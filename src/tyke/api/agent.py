@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tyke.agent.attachments import compose
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
-from tyke.agent.spec.agent_file import AgentSpec
 from tyke.api import arguments
-from tyke.api.result import Record, Result, RunError
+from tyke.api.result import Result, RunError, RunRecord
+from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import encode, redacted
 from tyke.core.errors import UsageError
@@ -25,12 +24,13 @@ from tyke.core.limits import UsageLimits
 from tyke.core.messages import Json
 from tyke.core.model import Think
 from tyke.safety.policy import Mode
+from tyke.spec.agent_file import AgentSpec
 from tyke.tools.awaiting import resolve
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
     from tyke.api.streams import AsyncEventStream, EventStream, Finish
-    from tyke.batch.output import Row
+    from tyke.batch.output import ItemRow
     from tyke.testing import ScriptedModel
 
 Approve = Callable[[str, str], bool | Awaitable[bool]]
@@ -245,7 +245,7 @@ class Agent:
         output: str | PathLike[str] | None = None,
         max_cost: float | None = None,
         restart: bool = False,
-    ) -> list[Row]:
+    ) -> list[ItemRow]:
         """One row for each item, in order, as `tyke batch` gives them. `approve` is not asked.
 
         Args:
@@ -298,11 +298,11 @@ class Agent:
             parts = compose(prompt, files=paths)
             ask = partial(_ask, approve, io.cancel) if approve else None
             end = session.run(parts, replace(io, ask=ask))
-            return partial(self._finish, end, Record(conversation, bill.replies or ()))
+            return partial(self._finish, end, RunRecord(conversation, bill.replies or ()))
 
         return job
 
-    def _finish(self, end: RunEnd, record: Record) -> Result:
+    def _finish(self, end: RunEnd, record: RunRecord) -> Result:
         if end.status != "done":
             raise RunError.of(end, record)
         convert = self._typed.convert if self._typed else None

@@ -9,13 +9,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tyke.agent.config.options import Options
-from tyke.agent.spec.agent_file import read_schema
 from tyke.api.result import Result
+from tyke.config.options import Options
 from tyke.core.errors import UsageError
 from tyke.core.messages import Json
 from tyke.core.model import THINK, Request
 from tyke.safety.policy import MODES
+from tyke.spec.agent_file import read_schema
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 

@@ -17,7 +17,7 @@ from tyke.core.messages import Json, Message, Usage
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
     """What a run leaves, with or without an answer."""
 
     conversation: Conversation = field(default_factory=Conversation)
@@ -43,7 +43,7 @@ class Result:
     text: str
     usage: Usage
     changed: tuple[str, ...]  # the files that really changed
-    _record: Record = field(repr=False, compare=False)
+    _record: RunRecord = field(repr=False, compare=False)
     _convert: Callable[[Any], Any] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
@@ -77,10 +77,10 @@ class RunError(TykeError):
         self.status = status
         self.usage = Usage()
         self.changed: tuple[str, ...] = ()
-        self._record = Record()
+        self._record = RunRecord()
 
     @classmethod
-    def of(cls, end: RunEnd, record: Record) -> "RunError":
+    def of(cls, end: RunEnd, record: RunRecord) -> "RunError":
         last = takewhile(lambda message: message.results, reversed(record.conversation.messages))
         held = [r.name for message in last for r in message.results if r.status == "preview"]
         advice = (  # the loop's own speaks of a terminal and flags

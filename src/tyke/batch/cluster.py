@@ -15,15 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from tyke.agent import prompt
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
-from tyke.agent.spec.agent_file import AgentSpec
-from tyke.batch.worker import Done, ItemRunner
+from tyke.batch.worker import FinishedItem, ItemRunner
+from tyke.config.options import Options
 from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import Emit, Notice, RunEnd, RunIO
 from tyke.core.messages import Part
 from tyke.core.parts import advice
 from tyke.models.http import CONNECT_SECONDS
+from tyke.spec.agent_file import AgentSpec
 
 REST_SECONDS = 30  # for a node whose model server failed, or it would fail every item in turn
 
@@ -111,19 +111,19 @@ class Cluster:
         if not self.members:
             raise TykeError("No node of the cluster can run this batch.")
 
-    def run(self, parts: Sequence[Part], spent: float) -> Done:
+    def run(self, parts: Sequence[Part], spent: float) -> FinishedItem:
         import ray
 
         with self._changed:
             while self.members and not (member := self._free()):
                 self._changed.wait(1)
             if not self.members:
-                return Done(
+                return FinishedItem(
                     RunEnd("interrupted", error="Every node is lost.", error_kind="deserted")
                 )
             assert member
             if self._stopped:
-                return Done(RunEnd("interrupted"))
+                return FinishedItem(RunEnd("interrupted"))
             member.busy += 1
         try:
             outcome, packed = ray.get(member.actor.run.remote(parts, spent))
@@ -136,18 +136,20 @@ class Cluster:
             raise error.cause from None
         except ray.exceptions.RayError:
             self._drop(member, "is lost. Its items go to the others.")
-            return Done(RunEnd("failed", error=f"Node {member.name} was lost.", error_kind="node"))
+            return FinishedItem(
+                RunEnd("failed", error=f"Node {member.name} was lost.", error_kind="node")
+            )
         finally:
             with self._changed:
                 member.busy -= 1
                 self._changed.notify()
         if not packed:
-            return Done(outcome)
+            return FinishedItem(outcome)
         folder = Path(tempfile.mkdtemp(prefix="tyke-item-"))
         with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
             archive.errorlevel = 0  # a link that leads out of the folder is passed over
             archive.extractall(folder, filter="data")
-        return Done(outcome, folder)
+        return FinishedItem(outcome, folder)
 
     def stop(self) -> None:
         self._stopped = True

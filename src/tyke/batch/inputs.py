@@ -17,10 +17,10 @@ from tyke.batch import sheets
 from tyke.core.errors import UsageError, suggest
 from tyke.core.messages import Part, Text
 from tyke.core.text import listed
-from tyke.tools.tables.delimited import read_delimited
-from tyke.tools.tables.lines import read_json, read_lines
-from tyke.tools.tables.sheet import Note, column_key
-from tyke.tools.tables.workbook import Workbook
+from tyke.documents.tables.delimited import read_delimited
+from tyke.documents.tables.lines import read_json, read_lines
+from tyke.documents.tables.sheet import Tell, column_key
+from tyke.documents.tables.workbook import Workbook
 
 ENDINGS = {
     "lines": ".txt",  # and all that is not named here
@@ -99,7 +99,7 @@ def read(
     sheet: str | None,
     wanted: set[str],
     ours: Sequence[Path],
-    note: Note,
+    note: Tell,
 ) -> Iterator[Item]:
     """`ours` are the batch's own results, which no pattern should take for input."""
     name = names[0] if names else "-"

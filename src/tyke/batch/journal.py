@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tyke.batch.inputs import Item
-from tyke.batch.output import Row
+from tyke.batch.output import ItemRow
 from tyke.core import paths
 from tyke.core.atomic import atomic_writer
 from tyke.core.errors import UsageError
@@ -112,13 +112,13 @@ class Journal:
             for id, key, item in page:
                 yield id, key, Item(*json.loads(item))
 
-    def rows(self, after: int, last: int) -> Iterator[Row]:
+    def rows(self, after: int, last: int) -> Iterator[ItemRow]:
         query = (
             "SELECT id, item, result FROM items CROSS JOIN results USING (key) "
             "WHERE id > ? AND id <= ? ORDER BY id"
         )
         for id, item, result in self._db.execute(query, [after, last]):
-            yield Row(id, json.loads(item)[0], **json.loads(result))
+            yield ItemRow(id, json.loads(item)[0], **json.loads(result))
 
     def publish(self, path: Path, lines: Iterable[bytes]) -> None:
         """Replace the output in one step, having first noted what it will hold."""

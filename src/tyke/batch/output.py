@@ -17,7 +17,7 @@ NUMBER = r"[+-]?\d+([.,]\d+)?"
 
 
 @dataclass(frozen=True)
-class Row:
+class ItemRow:
     """What became of one item."""
 
     id: int  # its place in the input, from 1
@@ -29,12 +29,12 @@ class Row:
     files: str | None = None  # the folder that holds what it wrote
 
 
-def as_json(row: Row) -> bytes:
+def as_json(row: ItemRow) -> bytes:
     # JSON reads the escape of a lone surrogate as Python writes it.
     return json.dumps(vars(row), ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
-def encoded(rows: Iterable[Row], ending: str, schema: Json | None) -> Iterator[bytes]:
+def encoded(rows: Iterable[ItemRow], ending: str, schema: Json | None) -> Iterator[bytes]:
     if ending not in DIALECTS:
         yield from map(as_json, rows)
         return

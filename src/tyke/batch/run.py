@@ -20,8 +20,8 @@ from tyke.batch import output
 from tyke.batch.fingerprint import digest_of, setup_of
 from tyke.batch.inputs import Item, PromptTemplate
 from tyke.batch.journal import Journal, claim, unnamed
-from tyke.batch.output import Row
-from tyke.batch.worker import Done, ItemRunner
+from tyke.batch.output import ItemRow
+from tyke.batch.worker import FinishedItem, ItemRunner
 from tyke.core.cancel import Cancelled
 from tyke.core.errors import LimitError, TykeError, UsageError
 from tyke.core.events import Event, Notice, RunEnd, RunIO
@@ -37,7 +37,7 @@ AGAIN = {"rate": 10, "node": 3}  # faults that are not the item's, and how often
 
 
 @dataclass(frozen=True)
-class Job:
+class BatchJob:
     prompt: str = ""
     output: Path | None = None  # resolved
     jobs: int | None = None
@@ -68,13 +68,13 @@ class _Task(NamedTuple):
 
 
 class Batch:
-    def __init__(self, session: Session, job: Job, io: RunIO) -> None:
+    def __init__(self, session: Session, job: BatchJob, io: RunIO) -> None:
         self.session, self.job, self.io = session, job, io
         self.template, self.tally = PromptTemplate(job.prompt), Tally()
         self._journal = Journal()
-        self._running: dict[Future[Done], _Task] = {}
+        self._running: dict[Future[FinishedItem], _Task] = {}
         self._again: deque[_Task] = deque()
-        self._inbox: SimpleQueue[Event | Future[Done]] = SimpleQueue()
+        self._inbox: SimpleQueue[Event | Future[FinishedItem]] = SimpleQueue()
         self._stop: TykeError | None = None
 
     def prepare(self, items: Iterable[Item]) -> None:
@@ -100,7 +100,7 @@ class Batch:
             claim(job.output, journal.recall("written", []))
         self._resume(setup, digest)
 
-    def run(self, deliver: Callable[[Row], None], show: Callable[[Tally], None]) -> None:
+    def run(self, deliver: Callable[[ItemRow], None], show: Callable[[Tally], None]) -> None:
         """`deliver` gets the rows in order. What stops the batch is raised, once all is saved."""
         self.tally.started = time.monotonic()
         with ThreadPoolExecutor(self._widest) as pool:
@@ -171,7 +171,7 @@ class Batch:
     def _drive(
         self,
         pool: ThreadPoolExecutor,
-        deliver: Callable[[Row], None],
+        deliver: Callable[[ItemRow], None],
         show: Callable[[Tally], None],
     ) -> None:
         tally, running, again = self.tally, self._running, self._again
@@ -207,17 +207,19 @@ class Batch:
                     self.io.emit(news)
             show(tally)
 
-    def _work(self, item: Item) -> Done:
+    def _work(self, item: Item) -> FinishedItem:
         try:
             return self._crew.run(self.template.parts(item), self.tally.spent)
         except Cancelled:
-            return Done(RunEnd("interrupted"))
+            return FinishedItem(RunEnd("interrupted"))
         except UsageError as error:
-            return Done(RunEnd("invalid", error=str(error)))
+            return FinishedItem(RunEnd("invalid", error=str(error)))
         except Exception as error:
-            return Done(RunEnd("failed", error=self.session.redact(f"Unexpected {error!r}.")))
+            return FinishedItem(
+                RunEnd("failed", error=self.session.redact(f"Unexpected {error!r}."))
+            )
 
-    def _settle(self, task: _Task, future: Future[Done]) -> None:
+    def _settle(self, task: _Task, future: Future[FinishedItem]) -> None:
         (outcome, folder), tally = future.result(), self.tally
         if outcome.cost:
             tally.spent += outcome.cost
@@ -273,12 +275,12 @@ def map_items(
     prompt: str,
     output: str | PathLike[str] | None,
     **more: Any,
-) -> list[Row]:
+) -> list[ItemRow]:
     """What `Agent.map` does."""
     if isinstance(items, str | bytes | dict | PathLike):
         raise UsageError("map takes many items, such as a list of strings, dicts or Paths.")
-    job = Job(prompt, Path(output).expanduser().resolve() if output else None, **more)
-    rows: list[Row] = []
+    job = BatchJob(prompt, Path(output).expanduser().resolve() if output else None, **more)
+    rows: list[ItemRow] = []
     with Batch(session, job, RunIO()) as batch:
         batch.prepare(Item(str(x), True) if isinstance(x, Path) else Item(x) for x in items)
         if batch.tally.total:

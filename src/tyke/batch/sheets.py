@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 
 from tyke.core.errors import UsageError
-from tyke.tools.tables.sheet import HEAD, Note, Sheet, column_key, read_sheet
-from tyke.tools.tables.workbook import Workbook
+from tyke.documents.tables.sheet import HEAD, Sheet, Tell, column_key, read_sheet
+from tyke.documents.tables.workbook import Workbook
 
 MOST_NAMED = 5
 
 
-def choose(book: Workbook, name: str | None, wanted: set[str], note: Note) -> Sheet:
+def choose(book: Workbook, name: str | None, wanted: set[str], note: Tell) -> Sheet:
     """The sheet called `name`, or else the only one with the `wanted` columns."""
 
     def suits(each: str) -> bool:
@@ -28,7 +28,7 @@ def choose(book: Workbook, name: str | None, wanted: set[str], note: Note) -> Sh
     return read_sheet(book.rows(chosen[0]), wanted, note)
 
 
-def records(sheet: Sheet, wanted: set[str], note: Note) -> Iterator[dict[str, str]]:
+def records(sheet: Sheet, wanted: set[str], note: Tell) -> Iterator[dict[str, str]]:
     header = list(map(column_key, sheet.header))
     if twice := next((name for name in wanted if header.count(name) > 1), None):
         raise ValueError(f'line {sheet.line}: two columns are called "{twice}". Rename one')

@@ -15,7 +15,7 @@ from tyke.core.messages import Message, Part, ToolCall
 from tyke.models import prices
 
 
-class Done(NamedTuple):
+class FinishedItem(NamedTuple):
     outcome: RunEnd
     folder: Path | None = None  # a temporary one, with what the item wrote
 
@@ -35,7 +35,7 @@ class ItemRunner:
         if self._budget.max_cost is not None:
             prices.require(model.name)
 
-    def run(self, parts: Sequence[Part], spent: float) -> Done:
+    def run(self, parts: Sequence[Part], spent: float) -> FinishedItem:
         """`spent` is the batch's cost so far, with that of earlier runs and other machines."""
         if self._budget.cost is not None and self._budget.cost < spent:
             self._budget.cost = spent
@@ -64,7 +64,7 @@ class ItemRunner:
         if held and outcome.status == "unapproved":
             error = f"Needs approval: {held[0]}. Allow it with --mode auto or -y."
             outcome = replace(outcome, error=error)
-        return Done(outcome, folder)
+        return FinishedItem(outcome, folder)
 
     def stop(self) -> None:
         self._cancel.cancel()

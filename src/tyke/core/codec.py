@@ -1,11 +1,11 @@
 """The one JSON form of messages and events, shared by the log, `--json` and the lab."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from tyke.core import events, messages
 from tyke.core.messages import Image, Json, Usage
-from tyke.core.quick_dataclasses import replace
 
 T = TypeVar("T")
 Redact = Callable[[str], str]

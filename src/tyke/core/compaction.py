@@ -1,6 +1,7 @@
 """Keeps each request inside the model's window."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
@@ -9,7 +10,6 @@ from tyke.core.errors import ModelError
 from tyke.core.events import Event, Notice, RunIO, StreamReset, TextDelta
 from tyke.core.messages import HARNESS, Image, Message, ToolResult, estimate, user
 from tyke.core.model import Capabilities, Model, Request
-from tyke.core.quick_dataclasses import replace
 from tyke.core.run_context import RunContext
 from tyke.core.text import truncate
 

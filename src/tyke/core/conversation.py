@@ -14,7 +14,7 @@ from tyke.core.messages import Json, Message, ToolCall
 VERSION = 2
 
 
-class Turn(NamedTuple):
+class TurnStart(NamedTuple):
     """Where a turn began, so that the conversation can go back there."""
 
     number: int  # counted from 1, and never used again after a rewind
@@ -32,7 +32,7 @@ class Conversation:
         self.header: Json = {"type": "conversation", "version": VERSION, **header}
         self.messages: list[Message] = []
         self.state: Json = {}  # what lasts as long as the conversation: approvals, to-dos
-        self.turns: list[Turn] = []  # those that have not been taken back
+        self.turns: list[TurnStart] = []  # those that have not been taken back
         self.turn = 0  # the number of the latest
         self._seen = 0  # the log's size when it was last read or written here
         self._problem = ""
@@ -54,7 +54,7 @@ class Conversation:
         self._write(encode(message))
         self._add(message)
 
-    def rewind(self, count: int) -> list[Turn]:
+    def rewind(self, count: int) -> list[TurnStart]:
         """Take back the last turns, and the state that they set. The log keeps them."""
         self._write({"type": "rewind", "turns": count})
         return self._rewind(count)
@@ -99,11 +99,13 @@ class Conversation:
     def _add(self, message: Message) -> None:
         if message.opens_turn:
             self.turn += 1
-            began = Turn(self.turn, message, self.messages, len(self.messages), dict(self.state))
+            began = TurnStart(
+                self.turn, message, self.messages, len(self.messages), dict(self.state)
+            )
             self.turns.append(began)
         self.messages.append(message)
 
-    def _rewind(self, count: int) -> list[Turn]:
+    def _rewind(self, count: int) -> list[TurnStart]:
         kept = max(len(self.turns) - count, 0)
         self.turns, gone = self.turns[:kept], self.turns[kept:]
         if gone:

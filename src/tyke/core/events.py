@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tyke.core.cancel import CancelToken
 from tyke.core.messages import Message, Part, ToolCall, Usage
-from tyke.core.quick_dataclasses import dataclass, field
 
 Level = Literal["debug", "info", "warn", "error"]
 Ending = Literal["done", "failed", "invalid", "unapproved", "limit", "interrupted"]

@@ -3,10 +3,10 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from tyke.core.errors import LimitError
 from tyke.core.messages import HARNESS, Message, ToolCall, ToolResult, Usage
-from tyke.core.quick_dataclasses import replace
 
 Price = Callable[[str, Usage], float | None]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Protocol
 
 from tyke.core import calls, compaction
@@ -12,7 +13,6 @@ from tyke.core.limits import LoopDetector
 from tyke.core.messages import HARNESS, Context, Message, Part, Text, ToolCall, ToolResult, user
 from tyke.core.model import Model, Request
 from tyke.core.output import OutputValidator, with_closing
-from tyke.core.quick_dataclasses import replace
 from tyke.core.run_context import RunContext
 
 UNAPPROVED = (

@@ -1,10 +1,9 @@
 """The typed, frozen messages of a conversation."""
 
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
-
-from tyke.core.quick_dataclasses import dataclass
 
 Json = dict[str, Any]
 

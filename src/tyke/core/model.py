@@ -1,11 +1,11 @@
 """What the loop needs of a model, whatever its provider and its way of calling tools."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from tyke.core.events import RunIO
 from tyke.core.messages import Json, Message
-from tyke.core.quick_dataclasses import dataclass, field
 
 Think = Literal["off", "low", "medium", "high"]
 THINK: tuple[Think, ...] = ("off", "low", "medium", "high")

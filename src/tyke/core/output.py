@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from tyke.core import bounded_json
 from tyke.core.errors import LimitError, TykeError
 from tyke.core.events import Emit, TextDelta
 from tyke.core.messages import Json, Message, Text
-from tyke.core.quick_dataclasses import replace
 from tyke.core.schema import validator
 
 RETRIES = 2

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tyke.core.codec import Redact, redacted
 from tyke.core.conversation import Conversation
@@ -9,7 +10,6 @@ from tyke.core.events import Answer, Event, Notice, Question, RunEnd, RunIO, Str
 from tyke.core.limits import UsageLimits
 from tyke.core.messages import Message, ToolResult
 from tyke.core.model import Model, Request, Send
-from tyke.core.quick_dataclasses import replace
 
 
 class RunContext(RunIO):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -10,7 +11,6 @@ from urllib.parse import urlsplit
 from tyke.core import plugins
 from tyke.core.errors import UsageError, suggest
 from tyke.core.model import Capabilities, Model
-from tyke.core.quick_dataclasses import dataclass, field, replace
 from tyke.models.address import base_url, shown
 from tyke.models.catalog import CLOUDS, IMPLIED, OLLAMA_DEFAULT, PROVIDERS, WINDOWS
 from tyke.models.toolcalling.strategies import with_tools

@@ -33,7 +33,7 @@ NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 
 @dataclass(frozen=True)
-class Line:
+class ShellLine:
     """Words have their quotes removed. An expansion such as `$HOME` stays as it was written."""
 
     commands: tuple[Words, ...] = ()  # as written, each with its leading NAME=value words
@@ -50,7 +50,7 @@ class Line:
 
 
 @lru_cache(maxsize=16)
-def parse(text: str, depth: int = 0) -> Line:
+def parse(text: str, depth: int = 0) -> ShellLine:
     """The commands of `text`, wherever they stand: in a pipeline, a loop or a `$(…)`."""
     root = _tree(text)
     nodes = _walk(root) if root else []
@@ -65,7 +65,7 @@ def parse(text: str, depth: int = 0) -> Line:
     if not understood:
         programs += _guesses(text)
     statements = [node for node in root.children if node.type != "comment"] if root else []
-    return Line(
+    return ShellLine(
         commands,
         tuple(dict.fromkeys(programs)),
         understood,

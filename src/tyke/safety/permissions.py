@@ -13,17 +13,17 @@ from tyke.core.errors import UsageError, suggest
 from tyke.safety import commands, patterns, rights
 from tyke.safety.plan import Plan, Right
 
-Kind = Literal["command", "read", "write", "host"]
+RuleKind = Literal["command", "read", "write", "host"]
 
 # With a pattern, a rule on one of these covers every tool that does the same thing.
-KINDS: dict[str, Kind] = {
+KINDS: dict[str, RuleKind] = {
     **dict.fromkeys(("bash", "shell"), "command"),
     **dict.fromkeys(("read_file", "read"), "read"),
     **dict.fromkeys(("write_file", "edit_file", "write", "edit"), "write"),
     **dict.fromkeys(("fetch_url", "webfetch"), "host"),
 }
 KEYS = ("allow", "ask", "deny")
-EVERYTHING: dict[Kind, str] = {"command": "*", "read": "./**", "write": "./**", "host": "*"}
+EVERYTHING: dict[RuleKind, str] = {"command": "*", "read": "./**", "write": "./**", "host": "*"}
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ class Rule:
         return f"{self.tool}({self.pattern})" if self.pattern else self.tool
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> RuleKind | None:
         return KINDS.get(self.tool)
 
-    def glob(self, kind: Kind, tool: str) -> str | None:
+    def glob(self, kind: RuleKind, tool: str) -> str | None:
         """The pattern that this rule holds for one kind of thing done by `tool`, if any."""
         if self.kind:
             return (self.pattern or EVERYTHING[kind]) if self.kind == kind else None
@@ -115,7 +115,9 @@ class Permissions:
         """Whether an ask rule matches any part of `plan`."""
         return any(_matches(rule, plan, root) for rule in self.ask)
 
-    def allows(self, plan: Plan, kind: Kind | None, root: Path, *, outside: bool = False) -> bool:
+    def allows(
+        self, plan: Plan, kind: RuleKind | None, root: Path, *, outside: bool = False
+    ) -> bool:
         """Whether allow rules cover all that `plan` does of one kind; None for a bare call.
 
         With `outside`, only patterns that name an absolute path count.
@@ -132,7 +134,7 @@ class Permissions:
         paths = plan.reads if kind == "read" else plan.writes
         return all(any(pattern.matches(path) for pattern in found) for path in paths)
 
-    def denied(self, kind: Kind, root: Path) -> list[patterns.PathPattern]:
+    def denied(self, kind: RuleKind, root: Path) -> list[patterns.PathPattern]:
         """The paths that no tool may read, or that none may write."""
         rules = [rule for rule in self.deny if rule.kind == kind and rule.pattern]
         return [patterns.path_pattern(rule.pattern, root, any_case=True) for rule in rules]
@@ -153,7 +155,7 @@ def command_rules(found: Iterable[commands.Words]) -> list[str]:
     return list(dict.fromkeys(f"bash({rights.pattern_for(words)})" for words in found))
 
 
-def _names_all(globs: Sequence[str], line: commands.Line) -> bool:
+def _names_all(globs: Sequence[str], line: commands.ShellLine) -> bool:
     return line.simple and all(
         any(patterns.command_matches(glob, words) for glob in globs) for words in line.commands
     )
@@ -174,7 +176,10 @@ def _matches(rule: Rule, plan: Plan, root: Path) -> bool:
 
 def _paths_matched(rule: Rule, plan: Plan, root: Path) -> Iterator[bool]:
     # What may not be read may not be written either: an edit shows text, and a move frees it.
-    touched: dict[Kind, tuple[Path, ...]] = {"read": plan.reads + plan.writes, "write": plan.writes}
+    touched: dict[RuleKind, tuple[Path, ...]] = {
+        "read": plan.reads + plan.writes,
+        "write": plan.writes,
+    }
     for kind, paths in touched.items():
         if paths and (glob := rule.glob(kind, plan.tool)):
             pattern = patterns.path_pattern(glob, root, any_case=True)

@@ -1,11 +1,11 @@
 """What a tool says that it would do, before anything is done."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from tyke.core.messages import Image
-from tyke.core.quick_dataclasses import dataclass
 
 Effect = Literal[
     "read",  # changes nothing: reading, calc, help, todo

@@ -17,7 +17,7 @@ from tyke.core.cancel import CancelToken
 from tyke.core.errors import ToolError
 
 # Gets each piece of output, on the caller's thread. A string that it returns goes to stdin.
-Listener = Callable[[str], object]
+OutputListener = Callable[[str], object]
 
 # Nobody can press a key, so nothing may wait for one.
 UNATTENDED = {
@@ -55,7 +55,7 @@ def windows_line(argv: Sequence[str]) -> str:
     return f'{subprocess.list2cmdline(argv[:-1])} "{argv[-1]}"'
 
 
-def stream(command: str, cwd: Path, listener: Listener, cancel: CancelToken) -> int:
+def stream(command: str, cwd: Path, listener: OutputListener, cancel: CancelToken) -> int:
     """Run a command that a person typed: unconfined, with their environment and no time limit."""
     code = run(command_line(command), cwd, os.environ, listener, cancel, leave_jobs=True)
     assert code is not None
@@ -66,7 +66,7 @@ def run(
     argv: Sequence[str],
     cwd: Path,
     env: Mapping[str, str],
-    listener: Listener,
+    listener: OutputListener,
     cancel: CancelToken,
     *,
     timeout: float | None = None,
@@ -119,7 +119,7 @@ class _Running:
         self.silent, self.abandoned = threading.Event(), False
 
     def follow(
-        self, listener: Listener, feed: str | None, timeout: float | None, cancel: CancelToken
+        self, listener: OutputListener, feed: str | None, timeout: float | None, cancel: CancelToken
     ) -> int | None:
         for job in (self._read, self._wait, *([] if feed is None else [self._write])):
             threading.Thread(target=job, daemon=True).start()

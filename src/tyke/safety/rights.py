@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Literal
 
-from tyke.safety.commands import Line, Words, quoted
+from tyke.safety.commands import ShellLine, Words, quoted
 
 # "loopback" is the network too, unless the sandbox has a loopback address of its own to offer.
 Need = Literal["git", "net", "loopback"]
@@ -54,7 +54,7 @@ GIT_ADDS = frozenset("add commit fetch".split())  # `push *` or `reset *` would 
 RUNNERS = frozenset("mypy pytest ruff tsc".split())
 
 
-def needs(line: Line) -> set[Need]:
+def needs(line: ShellLine) -> set[Need]:
     """What the well-known commands of `line` cannot do without. Others find out by failing."""
     if not line.understood and line.commands:  # its guesses would find `git add` in any text
         line = replace(line, programs=line.commands)
@@ -64,7 +64,7 @@ def needs(line: Line) -> set[Need]:
     return found if first in FETCHERS else found - {"loopback"}
 
 
-def only_reads(line: Line) -> bool:
+def only_reads(line: ShellLine) -> bool:
     """Whether `line` just shows text, so that an error message in its output is not its own."""
     reading = (
         words[0] in FILTERS or (words[0] == "git" and not GIT_READS.isdisjoint(words[1:2]))

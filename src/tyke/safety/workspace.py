@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
-from tyke.core.quick_dataclasses import dataclass
 
 if TYPE_CHECKING:
     from tyke.safety.patterns import PathPattern

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
 from tyke.core.events import Answer, Question
-from tyke.core.quick_dataclasses import replace
 from tyke.safety.plan import Effect, Plan
 from tyke.safety.policy import Verdict, decide
 from tyke.safety.workspace import ZONES, Zone

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 from tyke.core.messages import Json
 from tyke.core.model import Capabilities, ToolSpec
-from tyke.core.quick_dataclasses import dataclass, field
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
 from tyke.safety.plan import Plan
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tyke.safety.permissions import Permissions
     from tyke.safety.sandbox import Shell
     from tyke.safety.secrets import Secrets
-    from tyke.safety.undo import Step
-    from tyke.tools.http import Http
+    from tyke.safety.undo import UndoStep
+    from tyke.tools.http.exchange import Http
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ToolContext:
     capabilities: Capabilities = field(default_factory=Capabilities)  # of the model
     resources: Resources = field(default_factory=Resources)  # what outlives a run
     trusted_rules: list[Permissions] = field(default_factory=list)  # added for this run alone
-    step: Callable[[], Step] | None = None  # gives the run's undo step, if it has one
+    step: Callable[[], UndoStep] | None = None  # gives the run's undo step, if it has one
     call_id: str = ""  # during a call
     dry_run: bool = False  # the request is only shown, so nothing may be started for it
 

@@ -1,6 +1,7 @@
 """The names of the built-in tools, their sets and their aliases."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -8,32 +9,31 @@ from typing import TYPE_CHECKING
 from tyke.core import plugins
 from tyke.core.errors import UsageError, suggest
 from tyke.core.program import command
-from tyke.core.quick_dataclasses import replace
 
 if TYPE_CHECKING:
     from tyke.tools.base import Tool
 
-MODULES = {  # under tyke.tools
-    "builtin.files": "read_file write_file edit_file delete_file move_file copy_file",
-    "builtin.search": "list_files grep",
-    "builtin.data": "search_files query_table",
-    "builtin.shell": "bash",
-    "builtin.jobs": "job",
-    "builtin.calc": "calc",
-    "builtin.code": "patch check todo",
-    "web.tools": "fetch_url scrape_page search_web download_file",
-    "dynamic.tools": "define_tool",
-    "skills.manage": "create_skill install_skill set_secret",
-    "builtin.help": "help",
-    "skills": "web_fetch perplexity_research remember",
+MODULES = {  # under tyke
+    "tools.builtin.files": "read_file write_file edit_file delete_file move_file copy_file",
+    "tools.builtin.search": "list_files grep",
+    "tools.builtin.data": "search_files query_table",
+    "tools.builtin.shell": "bash",
+    "tools.builtin.jobs": "job",
+    "tools.builtin.calc": "calc",
+    "tools.builtin.code": "patch check todo",
+    "extensions.web.tools": "fetch_url scrape_page search_web download_file",
+    "extensions.dynamic.tools": "define_tool",
+    "extensions.skills.manage": "create_skill install_skill set_secret",
+    "tools.builtin.help": "help",
+    "extensions.skills": "web_fetch perplexity_research remember",
 }
 BUILT_IN = {name: module for module, names in MODULES.items() for name in names.split()}
 
 SETS = {
-    "files": f"{MODULES['builtin.files']} {MODULES['builtin.search']}",
-    "code": MODULES["builtin.code"],
-    "web": MODULES["web.tools"],
-    "grow": f"define_tool {MODULES['skills.manage']}",
+    "files": f"{MODULES['tools.builtin.files']} {MODULES['tools.builtin.search']}",
+    "code": MODULES["tools.builtin.code"],
+    "web": MODULES["extensions.web.tools"],
+    "grow": f"define_tool {MODULES['extensions.skills.manage']}",
     "default": "files search_files query_table bash calc web define_tool help",
     "none": "",
 }
@@ -85,7 +85,9 @@ def select(
             warn(problem)
         chosen = chosen - names if word[0] == "-" else chosen | names
         if names & READERS and not chosen & READERS:  # whoever takes these away wants no file read
-            chosen -= {*MODULES["builtin.data"].split()} - {each.lstrip("+") for each in words}
+            chosen -= {*MODULES["tools.builtin.data"].split()} - {
+                each.lstrip("+") for each in words
+            }
     chosen = chosen | {"job"} if "bash" in chosen else chosen - {"job"}  # one needs the other
     return tuple(name for name in (*BUILT_IN, *_installed()) if name in chosen)
 
@@ -104,11 +106,11 @@ def load(name: str) -> "Tool":
 
 @cache  # a server or a batch asks at each run
 def _built_in(name: str) -> "Tool":
-    from tyke.tools.examples import EXAMPLES
+    from tyke.extensions.small_model.examples import EXAMPLES
     from tyke.tools.functions import function_tool
 
-    module = import_module(f"tyke.tools.{BUILT_IN[name]}")
-    is_skill = BUILT_IN[name] == "skills"
+    module = import_module(f"tyke.{BUILT_IN[name]}")
+    is_skill = BUILT_IN[name] == "extensions.skills"
     tool: Tool = module.bundled(name) if is_skill else function_tool(getattr(module, name))
     spec = replace(tool.spec, parallel=name in PARALLEL, examples=EXAMPLES.get(name, ()))
     return replace(tool, spec=spec)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tyke.core.errors import ApprovalError, LimitError, ToolError, TykeError, suggest
 from tyke.core.messages import Status, ToolCall, ToolResult
-from tyke.core.quick_dataclasses import replace
 from tyke.core.text import truncate
 from tyke.safety.deadline import within
 from tyke.safety.plan import Plan, ToolOutput
@@ -18,7 +18,7 @@ from tyke.tools.base import ToolContext
 from tyke.tools.catalog import canonical
 
 if TYPE_CHECKING:
-    from tyke.safety.undo import Step
+    from tyke.safety.undo import UndoStep
 
 DISPLAY_BYTES = 200_000
 PROTECTED = "\nThis path is protected: no flag allows it, only a yes on a terminal."
@@ -27,7 +27,7 @@ PROTECTED = "\nThis path is protected: no flag allows it, only a yes on a termin
 def dispatch(
     call: ToolCall,
     context: ToolContext,
-    step: Callable[[], Step] | None,
+    step: Callable[[], UndoStep] | None,
     *,
     preview: bool,
     planned: Callable[[ToolCall, Plan], None] | None = None,
@@ -94,7 +94,7 @@ def _may_write(plan: Plan, context: ToolContext) -> bool:
     return bool(plan.writes or plan.saves)
 
 
-def _save(plan: Plan, context: ToolContext, undo: Step) -> dict[str, str]:
+def _save(plan: Plan, context: ToolContext, undo: UndoStep) -> dict[str, str]:
     """Take undo's snapshot. Returns what it lacks, if that needs a yes and nobody can give one."""
     paths = None if plan.effect == "shell" else (*plan.writes, *plan.saves)
     at_risk = undo.before(paths, context.run)
@@ -109,7 +109,7 @@ def _save(plan: Plan, context: ToolContext, undo: Step) -> dict[str, str]:
 
 
 def _carry_out(
-    plan: Plan, context: ToolContext, undo: Step | None, changed: list[str]
+    plan: Plan, context: ToolContext, undo: UndoStep | None, changed: list[str]
 ) -> ToolOutput:
     run, output = context.run, ToolOutput("")
     if context.resources.peek("jobs"):

@@ -4,12 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from tyke.core.codec import Redact
 from tyke.core.errors import ToolError
-from tyke.core.quick_dataclasses import dataclass
 from tyke.safety.ignore import NOISE, Ignore, matches, with_folder
 from tyke.safety.workspace import Workspace
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tyke.cli import doctor
 from tyke.core.errors import ModelError, UsageError
 from tyke.core.messages import user
 from tyke.core.model import Request
+from tyke.frontends.cli import doctor
 from tyke.models.embedded import Embedded, control, engine, hardware
 
 PROGRAM = shutil.which("llama-server")

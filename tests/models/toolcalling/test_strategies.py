@@ -5,8 +5,8 @@ import json
 import pytest
 from scripted import call, fault, reply
 
-from tyke.agent.config.options import Options
 from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core.events import Notice, StreamReset, TextDelta
 from tyke.core.messages import Thinking
 

@@ -14,7 +14,7 @@ from trees import call, forked, picture, run, sh
 from tyke.core.cancel import Cancelled
 from tyke.core.errors import TykeError
 from tyke.core.events import RunIO
-from tyke.safety.undo import Step, UndoHistory, snapshot
+from tyke.safety.undo import UndoHistory, UndoStep, snapshot
 from tyke.safety.workspace import Workspace
 
 TREE = "mkdir -p d/e r; echo 1 | tee a b d/e/f r/g; ln -s a link; chmod 555 r"
@@ -80,7 +80,7 @@ def on_a_full_disk(disk, roomy):
     sh(roomy, "echo 1 >a")
     run(roomy, "echo 2 >a")
     sh(roomy, "head -c 5000000 /dev/urandom >b")
-    step = Step(Workspace(roomy), "large")
+    step = UndoStep(Workspace(roomy), "large")
     assert step.before(None, RunIO()) == {"b": "no room for more large files"}
     step.close()
     sh(roomy, "split -b 500000 b part; rm b")
@@ -116,7 +116,7 @@ def test_a_full_disk_stops_the_call_and_loses_nothing(ws, tmp_path):
 
 
 def test_two_overlapping_runs_each_keep_their_own_changes(ws):
-    slow = Step(Workspace(ws), "slow")
+    slow = UndoStep(Workspace(ws), "slow")
     slow.before(None, RunIO())
     run(ws, "echo quick >quick", [ws / "quick"])
     with pytest.raises(TykeError, match='"slow" is still running'):
@@ -129,7 +129,7 @@ def test_two_overlapping_runs_each_keep_their_own_changes(ws):
 
 def test_many_runs_at_once_are_all_undone(ws):
     def work(name):
-        step = Step(Workspace(ws), name)
+        step = UndoStep(Workspace(ws), name)
         for number in range(3):
             call(step, ws, f"echo {number} >{name}{number}", [ws / f"{name}{number}"])
         step.close()
@@ -165,7 +165,7 @@ def test_a_home_folder_is_saved_within_limits_and_nothing_unseen_is_removed(tmp_
 def test_a_snapshot_ends_at_its_deadline_or_when_cancelled(ws, monkeypatch):
     io, events = RunIO(), []
     io.cancel.cancel()
-    step = Step(Workspace(ws), "stopped")
+    step = UndoStep(Workspace(ws), "stopped")
     with pytest.raises(Cancelled):
         step.before(None, io)
     step.close()

@@ -7,7 +7,7 @@ import pytest
 from trees import call, forked, git, picture, run, sh
 
 from tyke.core.events import RunIO
-from tyke.safety.undo import Step, UndoHistory, contents
+from tyke.safety.undo import UndoHistory, UndoStep, contents
 from tyke.safety.workspace import Workspace
 
 
@@ -113,7 +113,7 @@ def test_a_deleted_branch_comes_back_after_git_has_dropped_its_commits(repo):
 
 
 def test_a_commit_between_two_calls_is_the_users(repo):
-    step = Step(Workspace(repo), "two calls")
+    step = UndoStep(Workspace(repo), "two calls")
     call(step, repo, "echo 3 >a; git commit -qam first")
     sh(repo, "git commit -q --allow-empty -m mine")
     call(step, repo, "rm -rf .git")
@@ -123,7 +123,7 @@ def test_a_commit_between_two_calls_is_the_users(repo):
 
 
 def test_a_commit_during_a_command_that_could_not_write_to_git_is_the_users(repo):
-    step = Step(Workspace(repo), "tests")
+    step = UndoStep(Workspace(repo), "tests")
     step.before(None, RunIO())
     sh(repo, "echo >log; git commit -q --allow-empty -m mine")
     assert step.after(git=False) == ("log",)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from trees import call, forked, only_small_files, picture, run, sh
 
 from tyke.core.events import RunIO
-from tyke.safety.undo import Step, UndoHistory, contents, files, forget, prune, store
+from tyke.safety.undo import UndoHistory, UndoStep, contents, files, forget, prune, store
 from tyke.safety.workspace import Workspace
 
 NAMES = st.sampled_from(["a", "b", "-c d", ".é\n", os.fsdecode(b"\xff")])
@@ -52,7 +52,7 @@ def test_any_tree_changed_at_random_and_undone_is_identical(ws, monkeypatch, lar
     if not largest:  # files too large to save, which the run moves about
         for name in "xyz":
             (root / name).write_text(name * 200)
-    first, step = picture(root), Step(Workspace(root), "random")
+    first, step = picture(root), UndoStep(Workspace(root), "random")
     for number, edits in enumerate(calls):
         step.before(None, RunIO())
         edit(root, edits)
@@ -106,7 +106,7 @@ def test_a_later_change_is_left_alone_and_named(ws):
 
 
 def test_edits_between_two_calls_are_kept(ws):
-    step = Step(Workspace(ws), "two calls")
+    step = UndoStep(Workspace(ws), "two calls")
     assert call(step, ws, "echo 1 >a") == ("a",)
     sh(ws, "echo mine | tee a b")
     assert call(step, ws, "echo 2 >>a") == ("a",)
@@ -135,7 +135,7 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen_through_a_warm_cache(ws, monk
 def test_a_file_tool_saves_only_its_paths_wherever_they_are(ws, tmp_path):
     sh(ws, "mkdir node_modules ../bob; echo 1 | tee node_modules/a ../bob/MEMORY.md; mkfifo pipe")
     home, events = (tmp_path / "bob").resolve(), []
-    first, step = (picture(ws), picture(home)), Step(Workspace(ws, home), "tools")
+    first, step = (picture(ws), picture(home)), UndoStep(Workspace(ws, home), "tools")
     paths = [ws / "node_modules/a", ws / "p/q/r", home / "MEMORY.md"]
     script = "mkdir -p p/q; echo 2 | tee node_modules/a p/q/r ../bob/MEMORY.md"
     changed = call(step, ws, script, paths, events)

@@ -8,7 +8,7 @@ from trees import call, only_small_files, picture, run, sh
 
 from tyke.core.events import RunIO
 from tyke.safety.changes import summary
-from tyke.safety.undo import Step, UndoHistory, files, forget, prune
+from tyke.safety.undo import UndoHistory, UndoStep, files, forget, prune
 from tyke.safety.workspace import Workspace
 
 
@@ -22,7 +22,7 @@ from tyke.safety.workspace import Workspace
 )
 def test_a_large_file_comes_back(ws, script):
     sh(ws, "yes a line of the log | head -c 40M >big.log")
-    first, step = picture(ws), Step(Workspace(ws), "large")
+    first, step = picture(ws), UndoStep(Workspace(ws), "large")
     assert step.before(None, RunIO()) == {}
     sh(ws, script)
     step.after()
@@ -80,7 +80,7 @@ def test_copies_of_large_files_are_pruned_and_forgotten(ws, tmp_path, monkeypatc
 def test_when_a_file_cannot_come_back_what_may_hold_it_stays(ws, monkeypatch, script, lost):
     only_small_files(monkeypatch)
     sh(ws, "yes | head -c 500 >big; mkdir node_modules; echo patched >node_modules/a")
-    step = Step(Workspace(ws), "lossy")
+    step = UndoStep(Workspace(ws), "lossy")
     assert step.before(None, RunIO()) == {"big": "no room for more large files"}
     sh(ws, script)
     changed, last = step.after(), picture(ws)
@@ -119,7 +119,7 @@ def test_a_file_that_was_moved_in_from_outside_stays_but_an_unpacked_one_goes(ws
     os.utime(ws / "old.tar")
     if not files.age_when_moved(str(ws / "old.tar")):
         pytest.skip("this file system keeps no birth times")
-    step = Step(Workspace(ws), "gather")
+    step = UndoStep(Workspace(ws), "gather")
     call(step, ws, "mv ../far near; tar xf old.tar")
     call(step, ws, "mv near here")
     step.close()
@@ -131,7 +131,7 @@ def test_a_file_that_was_moved_in_from_outside_stays_but_an_unpacked_one_goes(ws
 def test_what_can_be_moved_back_is_not_called_irreversible(ws, monkeypatch, script):
     only_small_files(monkeypatch)
     sh(ws, "seq 99 >big; mkdir node_modules")
-    step = Step(Workspace(ws), "move")
+    step = UndoStep(Workspace(ws), "move")
     changed = call(step, ws, script)
     step.close()
     assert summary(changed, step.ignored, step.irreversible, "undo").endswith("takes it back)")
@@ -140,7 +140,7 @@ def test_what_can_be_moved_back_is_not_called_irreversible(ws, monkeypatch, scri
 def test_a_file_tool_learns_only_of_its_own_paths_and_may_wait_for_an_answer(ws, monkeypatch):
     only_small_files(monkeypatch)
     sh(ws, "mkdir -p d/node_modules; seq 99 | tee big d/big")
-    step = Step(Workspace(ws), "delete")
+    step = UndoStep(Workspace(ws), "delete")
     assert set(step.before([ws / "d"], RunIO())) == {"d/big", "d/node_modules"}
     step.abandon()
     sh(ws, "echo mine >d/mine")
@@ -151,7 +151,7 @@ def test_a_file_tool_learns_only_of_its_own_paths_and_may_wait_for_an_answer(ws,
 @pytest.mark.parametrize("before", ["true", "echo KEY=1 >.env"])
 def test_a_change_to_dotenv_is_reported_though_it_is_never_saved(ws, before):
     sh(ws, f"echo KEY= >.env.example; echo .env >.gitignore; {before}")
-    step = Step(Workspace(ws), "set up")
+    step = UndoStep(Workspace(ws), "set up")
     assert step.describe(call(step, ws, "cp .env.example .env")) == ".env"
     step.close()
     assert step.irreversible == {".env": "it holds secrets"}

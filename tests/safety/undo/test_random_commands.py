@@ -17,7 +17,7 @@ from trees import GIT_ENV, git, picture, sh
 from tyke.core.cancel import CancelToken
 from tyke.core.events import RunIO
 from tyke.safety.sandbox import Shell, probe
-from tyke.safety.undo import Step, UndoHistory, contents, snapshot
+from tyke.safety.undo import UndoHistory, UndoStep, contents, snapshot
 from tyke.safety.workspace import Workspace
 
 FIRST, LAST = map(int, os.environ.get("UNDO_CASES", "0-20").split("-"))
@@ -179,7 +179,7 @@ def test_undo_loses_nothing_unannounced(tmp_path, monkeypatch, repositories, see
     if not shell.confined:
         pytest.skip(f"{sandbox} cannot start here")
     first = view(top)
-    step, named, events = Step(Workspace(root), "random"), set(), []
+    step, named, events = UndoStep(Workspace(root), "random"), set(), []
     for _ in range(case.randint(1, 3)):
         print(line := command(case, root, trees, first))
         named |= step.before(None, RunIO(events.append)).keys()

@@ -4,12 +4,12 @@ import os
 
 from trees import call, picture, sh
 
-from tyke.safety.undo import Step, UndoHistory
+from tyke.safety.undo import UndoHistory, UndoStep
 from tyke.safety.workspace import Workspace
 
 
 def turn(ws, script, conversation, number, **more):
-    step = Step(Workspace(ws), script, conversation=conversation, turn=number, **more)
+    step = UndoStep(Workspace(ws), script, conversation=conversation, turn=number, **more)
     call(step, ws, script)
     step.close()
     return step.id
@@ -46,7 +46,7 @@ def test_any_one_step_is_undone_and_redone_in_a_store_of_the_callers_choosing(ws
 
 def test_ignored_files_are_a_count_after_the_users_own(ws):
     sh(ws, "echo '*.log' >.gitignore")
-    first, step = picture(ws), Step(Workspace(ws), "tests")
+    first, step = picture(ws), UndoStep(Workspace(ws), "tests")
     script = """mkdir -p .cache/v __pycache__; echo '*' >.cache/.gitignore
         echo 1 | tee .cache/v/x __pycache__/z.pyc run.log z.py"""
     changed = call(step, ws, script)

@@ -13,13 +13,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tyke.agent.session import Session
-from tyke.agent.spec.agent_file import AgentSpec
 from tyke.core import bounded_json
 from tyke.core.cancel import Cancelled, CancelToken
 from tyke.core.encoding import decode
 from tyke.core.errors import UsageError, suggest
 from tyke.core.events import Emit, Event, RunEnd
 from tyke.core.messages import Json, Message, ToolCall
+from tyke.spec.agent_file import AgentSpec
 
 TASKS = "tasks.jsonl"
 KEYS = {

@@ -9,17 +9,17 @@ from typing import Any
 import yaml
 
 from tyke.agent.authoring.evals import parse_task
-from tyke.agent.authoring.scaffold import TASKS, TEMPLATES, Files, template
+from tyke.agent.authoring.scaffold import TASKS, TEMPLATES, AgentFiles, template
 from tyke.agent.session import Session
-from tyke.agent.spec import lookup
-from tyke.agent.spec.agent_file import AgentSpec, load
 from tyke.core.cancel import Cancelled
 from tyke.core.errors import TykeError
 from tyke.core.events import Notice, RunIO
 from tyke.core.messages import Json, Message, Text, user
 from tyke.core.text import escape_controls
+from tyke.extensions.dynamic import signature
+from tyke.spec import lookup
+from tyke.spec.agent_file import AgentSpec, load
 from tyke.tools import catalog
-from tyke.tools.dynamic import signature
 
 BRIEF = """\
 The user describes an AI agent, and you write it.
@@ -53,7 +53,7 @@ EXAMPLES = (
 REQUESTS = {"french-tutor": "Conjugate aller.", "grumpy-cat": "Should I move house?"}
 
 
-def draft(session: Session, wish: str, io: RunIO) -> tuple[str, Files]:
+def draft(session: Session, wish: str, io: RunIO) -> tuple[str, AgentFiles]:
     """The name that the model would like, and the agent's files."""
     if session.model.connect(io).tools:
         with suppress(_Unusable):
@@ -66,7 +66,7 @@ class _Unusable(TykeError):
     """The model answered, but not with a filled form."""
 
 
-def _from_nothing(session: Session, wish: str, io: RunIO) -> tuple[str, Files]:
+def _from_nothing(session: Session, wish: str, io: RunIO) -> tuple[str, AgentFiles]:
     ready = {path.stem: path.read_text("utf-8") for path in sorted(TEMPLATES.glob("*/tools/*.py"))}
     about = {
         n: catalog.load(n).spec.description for n in catalog.select(["default", "code", "grow"])
@@ -92,7 +92,7 @@ def _from_nothing(session: Session, wish: str, io: RunIO) -> tuple[str, Files]:
     return filled["name"], files | {TASKS: tasks}
 
 
-def _from_nearest(session: Session, wish: str, io: RunIO) -> tuple[str, Files]:
+def _from_nearest(session: Session, wish: str, io: RunIO) -> tuple[str, AgentFiles]:
     turns = []
     for kind, asked, name, prompt in EXAMPLES:
         example = {"kind": kind, "name": name, "prompt": prompt, "request": REQUESTS.get(name, "")}

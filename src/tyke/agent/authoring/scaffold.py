@@ -6,21 +6,21 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from tyke.agent.spec import lookup
 from tyke.core.errors import UsageError, suggest
+from tyke.spec import lookup
 
 TEMPLATES = Path(__file__).with_name("templates")
 TASKS = "tasks.jsonl"
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
-Files = dict[str, str]  # by their paths in the agent's folder
+AgentFiles = dict[str, str]  # by their paths in the agent's folder
 
 
 def templates() -> list[str]:
     return sorted(folder.name for folder in TEMPLATES.iterdir() if folder.is_dir())
 
 
-def template(name: str) -> Files:
+def template(name: str) -> AgentFiles:
     if name not in (known := templates()):
         raise UsageError(
             f'No template "{name}".{suggest(name, known)} There are {", ".join(known)}.'
@@ -58,7 +58,7 @@ def free_place(wish: str, root: Path, commands: Collection[str]) -> Path:
     return root / next(name for name in names if name not in taken)
 
 
-def save(home: Path, files: Files) -> None:
+def save(home: Path, files: AgentFiles) -> None:
     """All the files or none."""
     with ExitStack() as undo:
         for name, text in files.items():

@@ -31,7 +31,7 @@ class Prompt(NamedTuple):
     turns: list[Json]
 
 
-class Contents(NamedTuple):
+class SlotContents(NamedTuple):
     """What a slot holds. It is kept in a file, as the next client may be another process."""
 
     prefix: str = ""  # a digest of the prefix and of the server
@@ -60,7 +60,7 @@ class Slot:
                 if error.error_kind == "outage":
                     raise
                 return  # the request itself will meet this refusal, and say it better
-        self._hold(Contents(name, 0, turns))
+        self._hold(SlotContents(name, 0, turns))
 
     def read_ahead(self, prompt: Prompt) -> None:
         """Read all that will stand before the user's next message."""
@@ -131,7 +131,7 @@ class Slot:
                 self._evaluate(tokens[:end])
                 if end in saves:
                     self._save(tokens[:end])
-                self._hold(Contents(name, end))
+                self._hold(SlotContents(name, end))
                 progress.update(end - start, left)
 
     def _save(self, tokens: list[int]) -> None:
@@ -156,13 +156,13 @@ class Slot:
     def _evaluate(self, tokens: list[int]) -> None:
         self._call("/completion", {"prompt": tokens, "n_predict": 0, "id_slot": self._number})
 
-    def _held(self) -> Contents:
+    def _held(self) -> SlotContents:
         try:
-            return Contents(*json.loads(self._record.read_bytes()))
+            return SlotContents(*json.loads(self._record.read_bytes()))
         except (OSError, ValueError, TypeError):
-            return Contents()
+            return SlotContents()
 
-    def _hold(self, contents: Contents) -> None:
+    def _hold(self, contents: SlotContents) -> None:
         with suppress(OSError):  # a full disk costs time, but no answer
             self._record.write_text(json.dumps(contents))
 

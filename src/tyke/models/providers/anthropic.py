@@ -4,6 +4,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from tyke.core.errors import ModelError
@@ -19,7 +20,6 @@ from tyke.core.messages import (
     Usage,
 )
 from tyke.core.model import Request
-from tyke.core.quick_dataclasses import replace
 from tyke.models.address import route
 from tyke.models.catalog import ADAPTIVE_THINKING, CLOUDS, THINKS_BETWEEN_TOOLS
 from tyke.models.providers import history

@@ -8,6 +8,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -15,7 +16,6 @@ from tyke.core.errors import ErrorKind, ModelError, UsageError
 from tyke.core.events import Notice, RunIO, StreamReset
 from tyke.core.messages import HARNESS, Json, Message
 from tyke.core.model import Capabilities, Request, Think
-from tyke.core.quick_dataclasses import replace
 from tyke.models.address import shown
 from tyke.models.catalog import FIXED_TEMPERATURE
 from tyke.models.http import HttpClientTransport, Transport

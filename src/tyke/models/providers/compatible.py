@@ -2,13 +2,13 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from tyke.core.errors import ModelError
 from tyke.core.events import RunIO
 from tyke.core.messages import Json
 from tyke.core.model import Capabilities, Request
-from tyke.core.quick_dataclasses import replace
 from tyke.models.catalog import SMALL_PARAMETERS
 from tyke.models.providers.events import events
 from tyke.models.providers.openai_chat import OpenAIChat

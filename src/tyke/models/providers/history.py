@@ -4,12 +4,12 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from tyke.core.messages import Image, Json, Message, Part, Text, ToolResult
 from tyke.core.model import Request
-from tyke.core.quick_dataclasses import replace
 
 UNSEEN = Text("\n[An image, which this model cannot see.]\n")
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from tyke.core.cancel import CancelToken
@@ -11,7 +12,6 @@ from tyke.core.errors import ErrorKind, ModelError, suggest
 from tyke.core.events import Progress, Question, RunIO
 from tyke.core.messages import Json, Message, Thinking, Usage
 from tyke.core.model import Capabilities, Request
-from tyke.core.quick_dataclasses import replace
 from tyke.models import address
 from tyke.models.catalog import OLLAMA_KNOWN_GOOD, PROVIDERS, SMALL_PARAMETERS
 from tyke.models.http import HttpClientTransport, Transport

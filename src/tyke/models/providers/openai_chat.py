@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tyke.core import bounded_json
 from tyke.core.errors import ModelError
 from tyke.core.messages import Json, Message, Thinking, ToolCall
 from tyke.core.model import Request
-from tyke.core.quick_dataclasses import dataclass, field
 from tyke.models.address import route
 from tyke.models.providers.base import THINK, THINK_OFF, HttpModel
 from tyke.models.providers.events import DONE, too_much

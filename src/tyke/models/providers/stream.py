@@ -1,13 +1,13 @@
 """Adds the pieces of a streamed reply up to a message."""
 
 import json
+from dataclasses import dataclass, field
 from typing import Any
 
 from tyke.core import bounded_json
 from tyke.core.events import Emit, TextDelta
 from tyke.core.messages import Json, Part, ProviderData, Text, Thinking, ToolCall, Usage, call_id
 from tyke.core.model import Request
-from tyke.core.quick_dataclasses import dataclass, field
 from tyke.models.providers.events import too_much
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens, of text, reasoning and arguments together

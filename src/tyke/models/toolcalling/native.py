@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from tyke.core.bounded_json import check_depth
 from tyke.core.events import Emit, Event, RunIO, StreamReset, TextDelta
 from tyke.core.messages import Message, Part, Text, Thinking, ToolCall, call_id
 from tyke.core.model import Request, Send
-from tyke.core.quick_dataclasses import dataclass, replace
 from tyke.models.toolcalling.parsers import CLOSERS, NOTATIONS, Schemas
 
 # Text from one of these on is kept off the screen until it is known not to be a call.
@@ -28,7 +28,7 @@ def prepare(request: Request) -> Request:
 
 def reply(send: Send, request: Request, io: RunIO, *, rambles: bool = False) -> Message:
     """With `rambles`, a reply that opens with a call counts, and what follows it is dropped."""
-    screen = _Screen(io.emit)
+    screen = _ProseFilter(io.emit)
     raw = send(request, RunIO(screen.emit, io.ask, io.cancel))
     message = recovered(raw, {tool.name: tool.schema for tool in request.tools}, rambles=rambles)
     screen.finish(message.text)
@@ -111,7 +111,7 @@ def _named(part: Part) -> Part:
     return replace(part, name=part.name.split("<|")[0]) if isinstance(part, ToolCall) else part
 
 
-class _Screen:
+class _ProseFilter:
     """Streams a reply's prose, but not the markup of a call."""
 
     def __init__(self, emit: Emit) -> None:

@@ -4,15 +4,15 @@ import ast
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from tyke.core.messages import Json
-from tyke.core.quick_dataclasses import dataclass
 
 Schemas = Mapping[str, Json]  # tool name: the schema of its arguments
-Found = list[tuple[str, Json]]
+ParsedCalls = list[tuple[str, Json]]
 # Takes the text after an opening, and gives the calls and what is left. Raises ValueError.
-Reader = Callable[[str, str, Schemas], tuple[Found, str]]
+CallParser = Callable[[str, str, Schemas], tuple[ParsedCalls, str]]
 
 NAME = r"(?P<name>[\w.-]+)"
 STRING = r'"(?:[^"\\]|\\.)*"'
@@ -44,16 +44,16 @@ def _value(text: str) -> tuple[Any, str]:
         return json_repair.loads(source), rest
 
 
-def _arguments(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
+def _arguments(text: str, name: str, schemas: Schemas) -> tuple[ParsedCalls, str]:
     args, rest = ({}, text) if text.lstrip().startswith(">") else _value(text)
     if not isinstance(args, dict):
         raise ValueError("its arguments are not a JSON object")
     return [(name, args)], rest
 
 
-def _envelopes(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
+def _envelopes(text: str, name: str, schemas: Schemas) -> tuple[ParsedCalls, str]:
     """Objects that hold a name and arguments, in a list or one after another."""
-    found: Found = []
+    found: ParsedCalls = []
     while text.lstrip("; \n").startswith(("{", "[{", "[\n", "[ ")):
         value, text = _value(text.lstrip("; \n"))
         for each in value if isinstance(value, list) else [value]:
@@ -67,10 +67,10 @@ def _envelopes(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
     return found, text
 
 
-def _elements(parameter: str, closing: str) -> Reader:
+def _elements(parameter: str, closing: str) -> CallParser:
     """Tags around raw values, which no XML parser would take."""
 
-    def read(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
+    def read(text: str, name: str, schemas: Schemas) -> tuple[ParsedCalls, str]:
         args = {}
         while found := re.match(rf"(?s)\s*{parameter}", text):
             flag = found.groupdict().get("string")
@@ -84,7 +84,7 @@ def _elements(parameter: str, closing: str) -> Reader:
     return read
 
 
-def _python(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
+def _python(text: str, name: str, schemas: Schemas) -> tuple[ParsedCalls, str]:
     """`[f(a=1), g()]`, or such calls a line each up to a fence."""
     source, rest = _bracketed(text) if text.startswith("[") else text.rpartition("```")[::2]
     try:
@@ -99,7 +99,7 @@ def _python(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
         raise ValueError("it is not a list of calls with plain values") from error
 
 
-def _gemma(text: str, name: str, schemas: Schemas) -> tuple[Found, str]:
+def _gemma(text: str, name: str, schemas: Schemas) -> tuple[ParsedCalls, str]:
     source, rest = _bracketed(text, f"{GEMMA_STRING}|{STRING}")
 
     def as_json(token: re.Match[str]) -> str:
@@ -135,7 +135,7 @@ def _scalar(text: str) -> Any:
 @dataclass(frozen=True)
 class Notation:
     opening: str
-    read: Reader
+    read: CallParser
     closing: str = ""
     marked: bool = True  # False: it could be ordinary text, so it must be sound and name our tools
 

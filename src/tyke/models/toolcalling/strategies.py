@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -9,9 +10,12 @@ from tyke.core.errors import ModelError, UsageError
 from tyke.core.events import Event, Notice, RunIO, StreamReset, TextDelta
 from tyke.core.messages import Json, Message, Text, Thinking, Usage
 from tyke.core.model import Capabilities, Model, Request, Send, ToolSpec
-from tyke.core.quick_dataclasses import replace
 
-STRATEGIES = {"native": "native", "guided": "guided", "text": "prompted"}  # mode: its module
+STRATEGIES = {
+    "native": "models.toolcalling.native",
+    "guided": "extensions.small_model.guided",
+    "text": "models.toolcalling.prompted",
+}
 MODES = ("auto", *STRATEGIES)
 EXAMPLE_TOKENS = 800  # what guided mode sends beyond the request that the core measures
 
@@ -142,7 +146,7 @@ class _ToolCalling:
 
     def _strategy(self, request: Request) -> Strategy:
         module = STRATEGIES[self.mode(request.tools)]
-        return cast(Strategy, import_module(f"tyke.models.toolcalling.{module}"))
+        return cast(Strategy, import_module(f"tyke.{module}"))
 
     def _prepared(self, request: Request) -> Request:
         if not request.tools:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from tyke.safety.sandbox.rules import Launch, Rules, Sandbox
+from tyke.safety.sandbox.rules import ConfinedCommand, Rules, Sandbox
 
 # By machine: its AUDIT_ARCH value, and the numbers of socket and socketpair.
 MACHINES = {"x86_64": (0xC000003E, 41, 53), "aarch64": (0xC00000B7, 198, 199)}
@@ -57,7 +57,7 @@ def _network(program: str, nsenter: str | None) -> _Namespaces | None:
 
 
 @contextmanager
-def _wrap(program: str, argv: Sequence[str], rules: Rules) -> Iterator[Launch]:
+def _wrap(program: str, argv: Sequence[str], rules: Rules) -> Iterator[ConfinedCommand]:
     fds: list[int] = []
     with ExitStack() as stack:
 

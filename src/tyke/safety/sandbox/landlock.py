@@ -10,7 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from tyke.safety.sandbox.rules import Launch, Rules, Sandbox
+from tyke.safety.sandbox.rules import ConfinedCommand, Rules, Sandbox
 
 GAPS = (
     "A program written for it can evade the checks that keep .git and protected files read-only.",
@@ -29,7 +29,7 @@ def sandbox() -> Sandbox | None:
 
 
 @contextmanager
-def _wrap(library: Path, argv: Sequence[str], rules: Rules) -> Iterator[Launch]:
+def _wrap(library: Path, argv: Sequence[str], rules: Rules) -> Iterator[ConfinedCommand]:
     lists = {
         "writable": rules.writable,
         "readonly": (*rules.readonly, *rules.hidden),

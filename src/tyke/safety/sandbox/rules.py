@@ -36,7 +36,7 @@ class Rules:
         return sorted(above - {*self.writable})
 
 
-Launch = tuple[list[str], Sequence[int]]  # the arguments, and descriptors to pass on
+ConfinedCommand = tuple[list[str], Sequence[int]]  # the arguments, and descriptors to pass on
 
 
 class PrivateNetwork(Protocol):
@@ -51,7 +51,7 @@ class PrivateNetwork(Protocol):
 class Sandbox:
     name: str
     gaps: tuple[str, ...]  # what it does not stop, each a sentence
-    wrap: Callable[[Sequence[str], Rules], AbstractContextManager[Launch]]
+    wrap: Callable[[Sequence[str], Rules], AbstractContextManager[ConfinedCommand]]
     private_network: Callable[[], PrivateNetwork | None] = lambda: None
     ends_with_tyke: bool = True  # its commands die even if tyke is killed
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tyke.safety.sandbox.rules import Launch, Rules, Sandbox
+from tyke.safety.sandbox.rules import ConfinedCommand, Rules, Sandbox
 
 PROGRAM = "/usr/bin/sandbox-exec"
 GAPS = (
@@ -50,7 +50,7 @@ def _apple_temp_prefixes() -> list[Path]:
 
 
 @contextmanager
-def _wrap(argv: Sequence[str], rules: Rules) -> Iterator[Launch]:
+def _wrap(argv: Sequence[str], rules: Rules) -> Iterator[ConfinedCommand]:
     paths: list[Path] = []
 
     def each(action: str, match: str, these: Iterable[Path]) -> Iterator[str]:

@@ -69,7 +69,7 @@ class Shell:
     def run(
         self,
         argv: Sequence[str],
-        listener: process.Listener,
+        listener: process.OutputListener,
         cancel: CancelToken,
         *,
         timeout: float | None = None,
@@ -134,7 +134,9 @@ class Shell:
             self._git_masks[hidden] = mask
         return self._git_masks[hidden]
 
-    def _patrol(self, watch: Watch, over: threading.Event, listener: process.Listener) -> None:
+    def _patrol(
+        self, watch: Watch, over: threading.Event, listener: process.OutputListener
+    ) -> None:
         while not over.wait(WATCH_SECONDS):
             if blocked := tuple(map(self.workspace.show, watch.put_right())):
                 listener(f"\n{Ended(None, blocked).taken_back}\n")

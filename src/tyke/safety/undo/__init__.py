@@ -2,6 +2,6 @@
 
 from tyke.safety.undo.history import UndoHistory, forget, redact_history
 from tyke.safety.undo.report import Report, Summary
-from tyke.safety.undo.step import Step
+from tyke.safety.undo.step import UndoStep
 
-__all__ = ["Report", "Step", "Summary", "UndoHistory", "forget", "redact_history"]
+__all__ = ["Report", "Summary", "UndoHistory", "UndoStep", "forget", "redact_history"]

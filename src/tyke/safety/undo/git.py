@@ -8,9 +8,9 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from tyke.safety.undo.records import Changes, Snapshot
+from tyke.safety.undo.records import PathChanges, Snapshot
 from tyke.safety.undo.snapshot import Scan, absolute, child, differences
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.store import UndoStore
 
 # These match paths inside a git folder, written with slashes.
 OBJECTS = r"(modules/.+/)?(lfs/)?objects(/.*)?"
@@ -68,27 +68,27 @@ class Repository:
     def is_a(self, kind: str, key: str) -> bool:
         return bool(re.fullmatch(kind, self.inner(key), re.DOTALL))
 
-    def part(self, changes: Changes) -> Changes:
+    def part(self, changes: PathChanges) -> PathChanges:
         """Those of some changes that are to this repository."""
         return {k: c for k, c in changes.items() if self.holds(k) and not self.is_a(TRANSIENT, k)}
 
-    def scan(self, store: Store, root: Path) -> Snapshot:
+    def scan(self, store: UndoStore, root: Path) -> Snapshot:
         # A workspace may itself be a bare repository.
         return Scan(store, root).take([self.key], [".env"], [])
 
     def listings(self, snapshot: Snapshot) -> dict[str, str]:
         return {key: listing for key, listing in snapshot.folders.items() if self.holds(key)}
 
-    def since(self, store: Store, listings: dict[str, str], now: Snapshot) -> Changes:
+    def since(self, store: UndoStore, listings: dict[str, str], now: Snapshot) -> PathChanges:
         """What has changed since it had these listings."""
         current = Snapshot(folders=self.listings(now))
         return self.part(differences(store, Snapshot(folders=listings), current))
 
-    def new_objects(self, changes: Changes) -> list[str]:
+    def new_objects(self, changes: PathChanges) -> list[str]:
         """Someone's later commit or staged file may depend on any of these."""
         return [key for key, (old, _) in changes.items() if not old and self.is_a(OBJECTS, key)]
 
-    def built_on(self, changes: Changes, later: Collection[str]) -> bool:
+    def built_on(self, changes: PathChanges, later: Collection[str]) -> bool:
         """Whether reversing `changes` could take away, or spoil, what was done `later`."""
         touched = {self.inner(key) for key in later if not self.is_a(SCRATCH, key)}
         for key, (old, _) in changes.items():
@@ -106,7 +106,7 @@ class Repository:
                 return True
         return False
 
-    def done_elsewhere(self, root: Path, changes: Changes) -> set[str]:
+    def done_elsewhere(self, root: Path, changes: PathChanges) -> set[str]:
         """Those of a call's changes that were made meanwhile in a work tree outside `root`."""
         # A reflog that shrank is no sign of work there: `git gc` trims those of all work trees.
         edited = {
@@ -127,7 +127,7 @@ class Repository:
                 theirs |= {self.path(name) for name in (*own, branch, f"logs/{branch}")}
         return theirs & changes.keys()
 
-    def moves(self, store: Store, root: Path, changes: Changes) -> list[str]:
+    def moves(self, store: UndoStore, root: Path, changes: PathChanges) -> list[str]:
         """What some changes did to the branches and the index: "main 1a2b3c4 -> 5d6e7f8"."""
         inner = {self.inner(key): change for key, change in changes.items()}
         folder, sides = Path(absolute(root, self.key)), []

@@ -11,12 +11,12 @@ from tyke.core.text import listed
 from tyke.safety import changes as wording
 from tyke.safety.undo import git, report
 from tyke.safety.undo.prune import forget_workspace
-from tyke.safety.undo.records import Change, Changes, Record, same
+from tyke.safety.undo.records import PathChange, PathChanges, StepRecord, same
 from tyke.safety.undo.report import Report, Summary
 from tyke.safety.undo.restore import CROWDED, Restore
 from tyke.safety.undo.settle import recover
 from tyke.safety.undo.snapshot import parents
-from tyke.safety.undo.store import Store, default_folder, transaction
+from tyke.safety.undo.store import UndoStore, default_folder, transaction
 
 KILLED = (
     "That run was cut off during a call, so whatever changed after that counted as its work. "
@@ -57,13 +57,13 @@ class UndoHistory:
             else:
                 due = (r for r in records if not r.undone or r.restoring is not None)
                 chosen = list(islice(due, 1))
-            net: Changes = {}
+            net: PathChanges = {}
             shown: set[str] = set()
             for record in sorted(chosen, key=lambda record: record.started):
                 changes = store.changes(record.id)
                 shown |= changes.keys() - (() if ignored else store.ignored_paths(record.id))
                 for key, (old, new) in changes.items():
-                    net[key] = Change(net[key].old if key in net else old, new)
+                    net[key] = PathChange(net[key].old if key in net else old, new)
             net = {key: change for key, change in net.items() if not same(*change)}
             repositories = {key for record in chosen for key in record.repositories}
             return report.diff(store, self._root, net, repositories, net.keys() - shown)
@@ -87,17 +87,17 @@ class UndoHistory:
         return [each for each in reports if each]
 
     @contextmanager
-    def _open(self, *, writing: bool = False) -> Iterator[Store]:
+    def _open(self, *, writing: bool = False) -> Iterator[UndoStore]:
         with transaction(self._folder) as store:
             recover(store, self._root)
             for live in store.records(self._root, only_open=True) if writing else ():
                 raise TykeError(f'"{live.label}" is still running here. Let it end, or stop it.')
             yield store
 
-    def _records(self, store: Store) -> Iterator[Record]:
+    def _records(self, store: UndoStore) -> Iterator[StepRecord]:
         return (r for r in store.records(self._root) if not r.open or store.last_change(r.id))
 
-    def _restore(self, store: Store, step: str | None, *, undo: bool) -> Report | None:
+    def _restore(self, store: UndoStore, step: str | None, *, undo: bool) -> Report | None:
         """What an earlier attempt left alone goes first, if any of it can be restored by now."""
         stuck = None
         for record in self._records(store):
@@ -114,7 +114,7 @@ class UndoHistory:
                 stuck = stuck or (record, restore)
         return self._run(store, *stuck, undo=undo) if stuck else None
 
-    def _run(self, store: Store, record: Record, restore: Restore, *, undo: bool) -> Report:
+    def _run(self, store: UndoStore, record: StepRecord, restore: Restore, *, undo: bool) -> Report:
         restore.run()
         plan, repositories = restore.plan, record.repositories
         restored = git.collapse(restore.restored, repositories)
@@ -128,7 +128,7 @@ class UndoHistory:
         notes = [f"Kept what was in {key} as {name}." for key, name in restore.kept.items()]
         for repository in (git.Repository(key) for key in restored if key in repositories):
             changes = repository.part(plan.changes)
-            forward = {key: Change(new, old) for key, (old, new) in changes.items()}
+            forward = {key: PathChange(new, old) for key, (old, new) in changes.items()}
             if moves := repository.moves(store, self._root, forward):
                 notes.append(f"In {repository.key}: {listed(moves)}.")
         if record.undone != undo:
@@ -166,7 +166,7 @@ def redact_history(redact: Redact) -> None:
         store.relabel(redact)
 
 
-def _summary(store: Store, record: Record) -> Summary:
+def _summary(store: UndoStore, record: StepRecord) -> Summary:
     paths = git.collapse(sorted(store.changed_paths(record.id)), record.repositories)
     return Summary(
         record.label,

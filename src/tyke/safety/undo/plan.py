@@ -13,15 +13,15 @@ from tyke.safety.undo.records import (
     GIT_V1,
     SECRET,
     SPECIAL,
-    Change,
-    Changes,
     FileState,
-    Record,
+    PathChange,
+    PathChanges,
+    StepRecord,
     same,
     same_content,
 )
 from tyke.safety.undo.snapshot import absolute, parents
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.store import UndoStore
 
 CHANGED_SINCE = "changed since"
 BUILT_ON = "git was used there since, and that work would be lost"
@@ -32,18 +32,24 @@ class RestorePlan:
     """In every `Change` here, `old` is the state that is wanted and `new` the one to replace."""
 
     def __init__(
-        self, store: Store, root: Path, record: Record, *, undo: bool, only: Collection[str] = ()
+        self,
+        store: UndoStore,
+        root: Path,
+        record: StepRecord,
+        *,
+        undo: bool,
+        only: Collection[str] = (),
     ) -> None:
         """With `only`, the rest of the step's paths are not looked at."""
         self._store, self._root, self._record = store, root, record
         self._resumed = record.restoring is not None
         self._is_real, self._names = cache(files.is_real), cache(os.listdir)
-        self.changes: Changes = {
-            key: change if undo else Change(change.new, change.old)
+        self.changes: PathChanges = {
+            key: change if undo else PathChange(change.new, change.old)
             for key, change in sorted(store.changes(record.id).items())
             if not only or key in only
         }
-        self.todo: Changes = {}
+        self.todo: PathChanges = {}
         self.moves: dict[str, str] = {}  # from: to
         self.set_aside: set[str] = set()  # files to keep under another name, and then replace
         self.left: dict[str, str] = {}  # path: why it is left alone
@@ -56,7 +62,7 @@ class RestorePlan:
             if same(there, wanted):
                 continue
             if same(there, expected) or (self._resumed and not there):
-                self.todo[key] = Change(wanted, there)
+                self.todo[key] = PathChange(wanted, there)
             else:
                 self.left[key] = CHANGED_SINCE
         for key in record.repositories:
@@ -177,7 +183,7 @@ class RestorePlan:
         for key, (old, there) in later.items():
             gone = old and not there and not old.unsaved and key not in ours
             if gone and repository.is_a(git.OBJECTS, key):
-                self.todo[key] = Change(old, None)
+                self.todo[key] = PathChange(old, None)
         return None
 
     def _leave_repository(self, repository: git.Repository, why: str) -> None:
@@ -223,7 +229,7 @@ class RestorePlan:
                 continue
             if wanted and wanted.unsaved and not wanted.digest and key not in targets:
                 if key in self.moves:  # what is there now goes back to its own place
-                    self.todo[key] = Change(None, there)
+                    self.todo[key] = PathChange(None, there)
                     self.left[key] = f"not saved: {wanted.unsaved}"
                 else:
                     self.leave(key, f"not saved: {wanted.unsaved}")

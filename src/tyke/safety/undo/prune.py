@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from tyke.safety.undo.records import Record
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.records import StepRecord
+from tyke.safety.undo.store import UndoStore
 
 MOST_BYTES = 1_000_000_000  # in the database
 MOST_LARGE_BYTES = 6_000_000_000  # in the files beside it
 
 
-def prune(store: Store) -> None:
+def prune(store: UndoStore) -> None:
     """Past a limit, keep the newest steps in half of it, then the newest of the stat cache."""
     query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     if store.db.execute(query).fetchone()[0] > MOST_BYTES or (
@@ -19,7 +19,7 @@ def prune(store: Store) -> None:
         _Sweep(store, 0.5).run()
 
 
-def forget_workspace(store: Store, root: Path) -> None:
+def forget_workspace(store: UndoStore, root: Path) -> None:
     for record in list(store.records(root)):
         store.delete(record.id)
     store.db.execute("DELETE FROM notices WHERE root = ?", (os.fsencode(root),))
@@ -30,7 +30,7 @@ def forget_workspace(store: Store, root: Path) -> None:
 
 
 class _Sweep:
-    def __init__(self, store: Store, share: float) -> None:
+    def __init__(self, store: UndoStore, share: float) -> None:
         self.store = store
         self.room, self.large_room = MOST_BYTES * share, MOST_LARGE_BYTES * share
         # By name, the sizes of the contents that nothing has needed so far.
@@ -69,7 +69,7 @@ class _Sweep:
             self.files.pop(name, None)
         return True
 
-    def _snapshots(self, record: Record) -> set[str]:
+    def _snapshots(self, record: StepRecord) -> set[str]:
         listings = {name for folders in record.repositories.values() for name in folders.values()}
         names = set()
         if record.pending:

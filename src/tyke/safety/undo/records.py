@@ -52,12 +52,12 @@ class FileState(NamedTuple):
         return int(self.stamp.split()[2])
 
 
-class Change(NamedTuple):
+class PathChange(NamedTuple):
     old: FileState | None
     new: FileState | None
 
 
-Changes = dict[str, Change]  # by path: relative to the workspace, unless it lies outside
+PathChanges = dict[str, PathChange]  # by path: relative to the workspace, unless it lies outside
 
 
 def file_state(fields: list[Any] | None) -> FileState | None:
@@ -114,7 +114,7 @@ class Snapshot:
 
 
 @dataclass
-class Record:
+class StepRecord:
     """A step as stored, without its changes, which have a table of their own."""
 
     id: str
@@ -154,7 +154,7 @@ class Record:
         }
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Record":
+    def from_json(cls, data: dict[str, Any]) -> "StepRecord":
         return cls(
             id=data["id"],
             label=data["label"],

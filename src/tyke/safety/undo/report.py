@@ -8,8 +8,8 @@ from stat import filemode
 from tyke.core.text import listed
 from tyke.safety import changes as wording
 from tyke.safety.undo import contents, git
-from tyke.safety.undo.records import Change, Changes
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.records import PathChange, PathChanges
+from tyke.safety.undo.store import UndoStore
 
 MOST_LINES = 20  # of each kind in a report
 
@@ -58,9 +58,9 @@ def _some(found: Iterable[str]) -> list[str]:
 
 
 def diff(
-    store: Store,
+    store: UndoStore,
     root: Path,
-    changes: Changes,
+    changes: PathChanges,
     repositories: Collection[str],
     hidden: Collection[str],
 ) -> str:
@@ -76,7 +76,7 @@ def diff(
     return "".join(parts)
 
 
-def _diff(store: Store, key: str, change: Change) -> str:
+def _diff(store: UndoStore, key: str, change: PathChange) -> str:
     from tyke.safety.diff import unified
 
     if why := next((side.unsaved for side in change if side and side.unsaved), ""):

@@ -14,9 +14,9 @@ from tyke.safety.undo import git
 from tyke.safety.undo.contents import FULL, private
 from tyke.safety.undo.files import is_real
 from tyke.safety.undo.plan import RestorePlan
-from tyke.safety.undo.records import Change, FileState, Record, same_content
+from tyke.safety.undo.records import FileState, PathChange, StepRecord, same_content
 from tyke.safety.undo.snapshot import absolute, parents
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.store import UndoStore
 
 DRAFT = ".tyke-undo.tmp"
 CROWDED = "it holds other files"
@@ -24,7 +24,7 @@ CROWDED = "it holds other files"
 
 class Restore:
     def __init__(
-        self, store: Store, root: Path, record: Record, *, undo: bool, retry: bool = False
+        self, store: UndoStore, root: Path, record: StepRecord, *, undo: bool, retry: bool = False
     ) -> None:
         """With `retry`, only the paths that the last attempt left alone are restored."""
         self._store, self._root, self._record, self._undo = store, root, record, undo
@@ -116,26 +116,26 @@ class Restore:
                     os.rename(self._checked(source), self._checked(target))
                     (wanted, moved), _ = todo[source], waiting.pop(source)
                     todo[source], todo[target] = (
-                        Change(wanted, None),
-                        Change(todo[target].old, moved),
+                        PathChange(wanted, None),
+                        PathChange(todo[target].old, moved),
                     )
                     if moved and moved.is_folder:
                         self._real.clear()
         return len(waiting) < before
 
-    def _each(self, act: Callable[[str, Change], None], keys: Iterable[str]) -> None:
+    def _each(self, act: Callable[[str, PathChange], None], keys: Iterable[str]) -> None:
         for key in keys:
             if key in self.plan.todo and key not in self.plan.left:
                 with self._trying(key):
                     act(key, self.plan.todo[key])
 
-    def _set_aside(self, key: str, change: Change) -> None:
+    def _set_aside(self, key: str, change: PathChange) -> None:
         names = (f"{key}.kept{number or ''}" for number in count())
         name = next(name for name in names if not os.path.lexists(absolute(self._root, name)))
         os.rename(self._checked(key), absolute(self._root, name))
-        self.kept[key], self.plan.todo[key] = name, Change(change.old, None)
+        self.kept[key], self.plan.todo[key] = name, PathChange(change.old, None)
 
-    def _clear(self, key: str, change: Change) -> None:
+    def _clear(self, key: str, change: PathChange) -> None:
         """Remove what a rename cannot replace."""
         wanted, there = change
         if there and not (wanted and there.is_folder == wanted.is_folder):
@@ -144,13 +144,13 @@ class Restore:
                 self._real.discard(absolute(self._root, key))
             else:
                 os.unlink(self._checked(key))
-            self.plan.todo[key] = Change(wanted, None)
+            self.plan.todo[key] = PathChange(wanted, None)
 
-    def _make_folder(self, key: str, change: Change) -> None:
+    def _make_folder(self, key: str, change: PathChange) -> None:
         if change.old and change.old.is_folder:
             self._put(key, change)
 
-    def _put(self, key: str, change: Change) -> None:
+    def _put(self, key: str, change: PathChange) -> None:
         wanted, there = change
         if not wanted or there is wanted:
             return
@@ -163,7 +163,7 @@ class Restore:
             self._write(path, wanted, was_deleted=not there)
         elif there.mode != wanted.mode and not S_ISLNK(wanted.mode):
             os.chmod(path, S_IMODE(wanted.mode))
-        self.plan.todo[key] = Change(wanted, wanted)
+        self.plan.todo[key] = PathChange(wanted, wanted)
 
     def _write(self, path: str, wanted: FileState, *, was_deleted: bool) -> None:
         draft = os.path.join(os.path.dirname(path), DRAFT)

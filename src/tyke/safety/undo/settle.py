@@ -12,20 +12,20 @@ from tyke.safety.undo.records import (
     LOCKED,
     MOVED_IN,
     TOO_MANY,
-    Change,
-    Changes,
-    Record,
+    PathChange,
+    PathChanges,
     Snapshot,
+    StepRecord,
     same,
     same_content,
 )
 from tyke.safety.undo.snapshot import Scan, absolute, differences
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.store import UndoStore
 
 CLOCK_SLACK = 0.02  # seconds: the kernel stamps files from a coarser clock
 
 
-def recover(store: Store, root: Path) -> None:
+def recover(store: UndoStore, root: Path) -> None:
     """Finish the steps whose runs were killed."""
     for record in store.records(root, only_open=True):
         if not store.alive(record.id):
@@ -33,7 +33,7 @@ def recover(store: Store, root: Path) -> None:
             finish(store, root, record)
 
 
-def finish(store: Store, root: Path, record: Record) -> None:
+def finish(store: UndoStore, root: Path, record: StepRecord) -> None:
     settle(store, root, record)
     record.open = False
     if at := store.last_change(record.id):
@@ -42,7 +42,9 @@ def finish(store: Store, root: Path, record: Record) -> None:
         store.delete(record.id)
 
 
-def settle(store: Store, root: Path, record: Record, *, wrote_git: bool = True) -> dict[str, bool]:
+def settle(
+    store: UndoStore, root: Path, record: StepRecord, *, wrote_git: bool = True
+) -> dict[str, bool]:
     """Record what differs from the pending snapshot. Returns, by path, whether git ignores it."""
     if not (before := record.pending):
         return {}
@@ -55,7 +57,7 @@ def settle(store: Store, root: Path, record: Record, *, wrote_git: bool = True) 
     # What another run recorded meanwhile is that run's doing.
     for key, theirs in store.changes_of_others(root, record.id, before.at).items():
         if (change := changes.pop(key, None)) and not same(theirs, change.new):
-            changes[key] = Change(theirs, change.new)
+            changes[key] = PathChange(theirs, change.new)
     repositories = {*before.repositories, *after.repositories}
     read_only = [] if wrote_git else git.folders_of(root)[:1]
     for key in filter(None, {git.owner(key, repositories) for key in changes}):
@@ -78,14 +80,14 @@ def settle(store: Store, root: Path, record: Record, *, wrote_git: bool = True) 
         if same(old, new):
             store.drop_changes(record.id, [key])
         else:
-            store.put_change(record.id, key, Change(old, new), now, key in ignored)
+            store.put_change(record.id, key, PathChange(old, new), now, key in ignored)
     lost = {k: why for k, why in after.unsaved.items() if why in (TOO_MANY, LOCKED)}
     record.unsaved |= {key: why for key, why in lost.items() if key in before.folders}
     store.save(root, record, now)
     return {key: key in ignored for key in changes}
 
 
-def irreversible(store: Store, record: Record) -> dict[str, str]:
+def irreversible(store: UndoStore, record: StepRecord) -> dict[str, str]:
     """The changes of a step that undo cannot take back, each with the reason."""
     if not store.has_unsaved_changes(record.id):
         return {}
@@ -104,7 +106,7 @@ def irreversible(store: Store, record: Record) -> dict[str, str]:
     return found
 
 
-def _ignored(root: Path, changes: Changes, record: Record) -> set[str]:
+def _ignored(root: Path, changes: PathChanges, record: StepRecord) -> set[str]:
     """The saved paths that git ignores, and the folders in which it ignores every change."""
     ignore, found, shown = Ignore(root), set(), set()
     rules = cache(lambda key: ignore.rules(root / key))
@@ -129,13 +131,13 @@ def _ignored(root: Path, changes: Changes, record: Record) -> set[str]:
 
 
 def _without_others_work(
-    store: Store,
+    store: UndoStore,
     root: Path,
-    record: Record,
+    record: StepRecord,
     repository: git.Repository,
     before: Snapshot,
-    changes: Changes,
-) -> Changes:
+    changes: PathChanges,
+) -> PathChanges:
     """A call's changes to a repository. The step gives up whatever someone else has built on."""
     theirs = repository.done_elsewhere(root, changes)
     if theirs:
@@ -154,7 +156,7 @@ def _without_others_work(
     return changes
 
 
-def _mark_moved_in(store: Store, root: Path, record: Record, changes: Changes) -> None:
+def _mark_moved_in(store: UndoStore, root: Path, record: StepRecord, changes: PathChanges) -> None:
     """A file that is older than the run, yet was nowhere in the snapshot, is the only copy."""
     known = {old.inode for old, _ in changes.values() if old}
     marked: dict[str, int] = {}
@@ -171,4 +173,4 @@ def _mark_moved_in(store: Store, root: Path, record: Record, changes: Changes) -
             or new.inode in marked_inodes
             or (new.inode not in known and age_when_moved(absolute(root, key)) > run_seconds)
         ):
-            changes[key] = Change(old, new._replace(unsaved=MOVED_IN))
+            changes[key] = PathChange(old, new._replace(unsaved=MOVED_IN))

@@ -21,13 +21,13 @@ from tyke.safety.undo.records import (
     SECRET,
     TOO_LARGE,
     TOO_MANY,
-    Change,
-    Changes,
     FileState,
+    PathChange,
+    PathChanges,
     Snapshot,
     same,
 )
-from tyke.safety.undo.store import Store
+from tyke.safety.undo.store import UndoStore
 
 # What one snapshot may hold. The one after a call may hold twice as much.
 MOST_BYTES = 400_000_000  # of small files
@@ -69,7 +69,7 @@ def parents(key: str) -> Iterable[str]:
         yield (key := above)
 
 
-def differences(store: Store, old: Snapshot, new: Snapshot) -> Changes:
+def differences(store: UndoStore, old: Snapshot, new: Snapshot) -> PathChanges:
     pairs = {key: (top, new.tops.get(key)) for key, top in old.tops.items()}
     for folder in old.folders.keys() | new.folders.keys():
         was, now = old.folders.get(folder), new.folders.get(folder)
@@ -84,7 +84,7 @@ def differences(store: Store, old: Snapshot, new: Snapshot) -> Changes:
         if after and key in new.unsaved:
             after = after._replace(unsaved=new.unsaved[key])
         if not same(before, after):
-            changes[key] = Change(before, after)
+            changes[key] = PathChange(before, after)
     return changes
 
 
@@ -98,7 +98,7 @@ class Scan:
 
     def __init__(
         self,
-        store: Store,
+        store: UndoStore,
         root: Path,
         tick: Callable[[], None] = lambda: None,
         earlier: Snapshot | None = None,

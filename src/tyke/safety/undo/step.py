@@ -13,10 +13,10 @@ from tyke.core.events import Notice, RunIO
 from tyke.safety import changes
 from tyke.safety.undo.git import collapse, folders_of
 from tyke.safety.undo.prune import prune
-from tyke.safety.undo.records import DEPENDENCIES, SPECIAL, Record
+from tyke.safety.undo.records import DEPENDENCIES, SPECIAL, StepRecord
 from tyke.safety.undo.settle import finish, irreversible, recover, settle
 from tyke.safety.undo.snapshot import Scan
-from tyke.safety.undo.store import Claim, transaction
+from tyke.safety.undo.store import RunLock, transaction
 from tyke.safety.workspace import SOUL, Workspace
 
 MOST_UNSAVED = 1000  # that a step remembers by name
@@ -24,7 +24,7 @@ SLOW_SECONDS = 3
 LONGEST_LABEL = 70
 
 
-class Step:
+class UndoStep:
     """One run's undo step. Nothing is stored until the first `before`.
 
     `conversation` and `turn` are the caller's own names for where the run belongs, by which
@@ -45,7 +45,7 @@ class Step:
         self.ignored: set[str] = set()  # the paths that commands changed and git ignores
         self._workspace, self._root, self._folder = workspace, workspace.root, store
         self._label, self._conversation, self._turn = _short(label), conversation, turn
-        self._claim: Claim | None = None
+        self._claim: RunLock | None = None
         self._stored = False
         self._io = RunIO()
 
@@ -77,7 +77,7 @@ class Step:
         with transaction(self._folder, io.cancel) as store:
             self._claim = self._claim or store.claim(self.id)
             recover(store, root)
-            fresh = Record(self.id, self._label, time.time(), self._conversation, self._turn)
+            fresh = StepRecord(self.id, self._label, time.time(), self._conversation, self._turn)
             record = store.record(self.id) if self._stored else fresh
             settle(store, root, record)  # in case the last `after` failed
             scan = Scan(store, root, tick)

@@ -13,7 +13,7 @@ from tyke.core import paths
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import TykeError
 from tyke.safety.undo.contents import Contents
-from tyke.safety.undo.records import Change, Changes, FileState, Record, file_state
+from tyke.safety.undo.records import FileState, PathChange, PathChanges, StepRecord, file_state
 
 VERSION = 2
 PATIENCE = 120  # seconds to wait for other runs, which may be taking their first snapshots
@@ -35,7 +35,7 @@ SCHEMA = (
 _claimed: set[str] = set()
 
 
-class Store:
+class UndoStore:
     def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
         self.db, self.folder = db, folder
         self.contents = Contents(db, folder / "files")
@@ -46,19 +46,19 @@ class Store:
             return {}
         return {k: FileState(*v) for k, v in json.loads(self.contents.get(name)).items()}
 
-    def records(self, root: Path, *, only_open: bool = False) -> Iterator[Record]:
+    def records(self, root: Path, *, only_open: bool = False) -> Iterator[StepRecord]:
         """A workspace's steps, the last touched first."""
         query = "SELECT id FROM steps WHERE root = ? AND open >= ? ORDER BY at DESC"
         rows = self.db.execute(query, (os.fsencode(root), only_open)).fetchall()
         return (self.record(name) for (name,) in rows)
 
-    def record(self, step: str) -> Record:
+    def record(self, step: str) -> StepRecord:
         row = self.db.execute("SELECT data FROM steps WHERE id = ?", (step,)).fetchone()
         if not row:
             raise TykeError(f"The undo store in {self.folder} was removed during this run.")
-        return Record.from_json(json.loads(row[0]))
+        return StepRecord.from_json(json.loads(row[0]))
 
-    def save(self, root: Path, record: Record, at: float | None = None) -> None:
+    def save(self, root: Path, record: StepRecord, at: float | None = None) -> None:
         """`at` places the step among the others. Without it, a stored step keeps its place."""
         query = """INSERT INTO steps VALUES (:id, :root, coalesce(:at, :now), :open, :data)
             ON CONFLICT (id) DO UPDATE SET at = coalesce(:at, at), open = :open, data = :data"""
@@ -69,11 +69,11 @@ class Store:
         self.db.execute("DELETE FROM steps WHERE id = ?", (step,))
         self.db.execute("DELETE FROM changes WHERE step = ?", (step,))
 
-    def changes(self, step: str) -> Changes:
+    def changes(self, step: str) -> PathChanges:
         rows = self.db.execute("SELECT path, states FROM changes WHERE step = ?", (step,))
         return {os.fsdecode(path): _change(states) for path, states in rows}
 
-    def change(self, step: str, key: str) -> Change | None:
+    def change(self, step: str, key: str) -> PathChange | None:
         query = "SELECT states FROM changes WHERE step = ? AND path = ?"
         row = self.db.execute(query, (step, os.fsencode(key))).fetchone()
         return _change(row[0]) if row else None
@@ -104,7 +104,7 @@ class Store:
         rows = self.db.execute(query, (os.fsencode(root), step, since, since))
         return {os.fsdecode(path): _change(states).new for path, states in rows}
 
-    def put_change(self, step: str, key: str, change: Change, at: float, ignored: bool) -> None:
+    def put_change(self, step: str, key: str, change: PathChange, at: float, ignored: bool) -> None:
         unsaved = any(state and state.unsaved for state in change)
         query = """INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (step, path) DO UPDATE
             SET at = excluded.at, unsaved = excluded.unsaved, states = excluded.states,
@@ -132,13 +132,13 @@ class Store:
         self.db.execute("COMMIT")
         self.db.execute("BEGIN EXCLUSIVE")
 
-    def claim(self, step: str) -> "Claim | None":
+    def claim(self, step: str) -> "RunLock | None":
         """None if the step's run is alive, and so holds the claim itself."""
         if step in _claimed:
             return None
         lock = _connect(self.folder / f"{step}.lock", 0)
         if _begin(lock, "journal_mode = OFF"):
-            return Claim(step, lock, self.folder / f"{step}.lock")
+            return RunLock(step, lock, self.folder / f"{step}.lock")
         lock.close()
         return None
 
@@ -148,7 +148,7 @@ class Store:
         return not claim
 
 
-class Claim:
+class RunLock:
     """A lock that says that a step's run is alive, and that dies with its process."""
 
     def __init__(self, step: str, lock: sqlite3.Connection, path: Path) -> None:
@@ -166,7 +166,9 @@ def default_folder() -> Path:
 
 
 @contextmanager
-def transaction(folder: Path | None = None, cancel: CancelToken | None = None) -> Iterator[Store]:
+def transaction(
+    folder: Path | None = None, cancel: CancelToken | None = None
+) -> Iterator[UndoStore]:
     """The store, for this caller alone. What the block writes is kept whole or not at all."""
     folder = folder or default_folder()
     try:
@@ -181,7 +183,7 @@ def transaction(folder: Path | None = None, cancel: CancelToken | None = None) -
                     raise TykeError(f"Another tyke has held {folder} for minutes. Stop that one.")
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
             db.execute("PRAGMA secure_delete = ON")  # or old labels would linger in free space
-            store = Store(db, folder)
+            store = UndoStore(db, folder)
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
                 raise TykeError(f"{folder} was written by a newer tyke. Upgrade to open it.")
@@ -204,7 +206,7 @@ def _unwritable(folder: Path, error: Exception) -> TykeError:
     )
 
 
-def _upgrade(store: Store) -> None:
+def _upgrade(store: UndoStore) -> None:
     """Set up an empty store, or one of version 1, which kept a step's changes in its record."""
     db = store.db
     db.execute("DROP TABLE IF EXISTS folders")
@@ -213,14 +215,14 @@ def _upgrade(store: Store) -> None:
     for (step,) in db.execute("SELECT id FROM steps").fetchall():
         data = json.loads(db.execute("SELECT data FROM steps WHERE id = ?", (step,)).fetchone()[0])
         for key, (old, new, at) in data.pop("changes").items():
-            store.put_change(step, key, Change(file_state(old), file_state(new)), at, False)
+            store.put_change(step, key, PathChange(file_state(old), file_state(new)), at, False)
         db.execute("UPDATE steps SET data = ? WHERE id = ?", (json.dumps(data), step))
     db.execute(f"PRAGMA user_version = {VERSION}")
 
 
-def _change(states: str) -> Change:
+def _change(states: str) -> PathChange:
     old, new = json.loads(states)
-    return Change(file_state(old), file_state(new))
+    return PathChange(file_state(old), file_state(new))
 
 
 def _connect(path: Path, timeout: float) -> sqlite3.Connection:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tyke.core.events import Notice
 from tyke.safety import rights
-from tyke.safety.commands import Line, parse
+from tyke.safety.commands import ShellLine, parse
 from tyke.safety.plan import Right
 from tyke.safety.workspace import Workspace
 from tyke.tools.base import ToolContext
@@ -94,7 +94,7 @@ def announce(context: ToolContext, keys: list[str]) -> None:
         context.run.emit(Notice(WARNINGS[key], "warn"))
 
 
-def _names_a_secret(line: Line, workspace: Workspace) -> bool:
+def _names_a_secret(line: ShellLine, workspace: Workspace) -> bool:
     """A hidden file reads as empty or missing, which would mislead with no word of why."""
     words = {word for words in line.commands for word in words[1:200] if "\0" not in word}
     paths = (workspace.root / os.path.expanduser(w.replace("$HOME", "~", 1)) for w in words)

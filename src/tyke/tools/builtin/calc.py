@@ -11,7 +11,7 @@ from tyke.core.errors import ToolError
 from tyke.safety.plan import Plan
 from tyke.tools.base import Arithmetic
 
-Number = int | float
+Operand = int | float
 LONGEST = 2_000
 MOST_DIGITS = 4_000
 
@@ -19,7 +19,7 @@ SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "$": "", "�
 CONSTANTS = {"pi": math.pi, "e": math.e}
 
 
-def _power(base: Number, exponent: Number) -> Number:
+def _power(base: Operand, exponent: Operand) -> Operand:
     if base and exponent * math.log10(abs(base)) > MOST_DIGITS:
         raise OverflowError
     return base**exponent
@@ -77,7 +77,7 @@ def evaluate(expression: str) -> str:
     return str(value) if isinstance(value, int) else f"{value:.15g}"
 
 
-def _value(node: ast.expr) -> Number:
+def _value(node: ast.expr) -> Operand:
     match node:
         case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
             pass

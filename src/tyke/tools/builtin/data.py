@@ -17,7 +17,7 @@ def search_files(context: ToolContext, query: str, path: Existing = ".") -> Plan
     name = context.workspace.show(top)
 
     def run() -> ToolOutput:
-        from tyke.tools.search import best_passages
+        from tyke.documents.search import best_passages
 
         # A small window gets fewer and shorter passages, and none is clipped.
         limit, chars = (8, 700) if context.room >= 16_000 else (3, min(400, context.room // 6))
@@ -41,8 +41,8 @@ With no sql, list its columns."""
     name = context.workspace.show(target)
 
     def run() -> str | ToolOutput:
-        from tyke.tools.tables.database import open_database
-        from tyke.tools.tables.query import Query
+        from tyke.documents.tables.database import open_database
+        from tyke.documents.tables.query import Query
 
         with open_database(target, name, _time_limit(context, LOADING_SECONDS)) as database:
             if not sql.strip():

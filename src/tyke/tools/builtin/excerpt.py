@@ -16,7 +16,7 @@ BLOCK = 4_000_000  # characters of plain text held at once, so a file of any siz
 IMAGE_BYTES = 5_000_000
 NOTE_BYTES = 200  # kept free for the note of how to go on
 
-Line = tuple[int, int, str]  # its number, the column that the text starts at, and the text
+NumberedLine = tuple[int, int, str]  # its number, the column that the text starts at, and the text
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ def plain_blocks(path: Path, name: str) -> Iterator[str]:
             yield documents.without_zeros(block + text.readline(BLOCK), name, opening=not number)
 
 
-def _lines(blocks: Iterable[str], window: Window, redact: Callable[[str], str]) -> Iterator[Line]:
+def _lines(
+    blocks: Iterable[str], window: Window, redact: Callable[[str], str]
+) -> Iterator[NumberedLine]:
     """From the window's start on. A line that spans two blocks comes in two pieces."""
     number = column = 1
     for block in blocks:
@@ -106,7 +108,9 @@ def _lines(blocks: Iterable[str], window: Window, redact: Callable[[str], str]) 
             number, column = (number + 1, 1) if text[-1:] == "\n" else (number, column + len(text))
 
 
-def _fitted(lines: Iterator[Line], window: Window, limit: int, numbered: bool, extent: str) -> str:
+def _fitted(
+    lines: Iterator[NumberedLine], window: Window, limit: int, numbered: bool, extent: str
+) -> str:
     shown: list[str] = []
     left = limit
     for number, column, text in lines:

@@ -1,5 +1,0 @@
-"""Runs an agent inside an editor, over the Agent Client Protocol."""
-
-from tyke.acp.stdio import serve
-
-__all__ = ["serve"]

@@ -1,0 +1,169 @@
+"""Keeps the passages of one folder or file in an FTS5 index, in step with the files."""
+
+import hashlib
+import os
+import sqlite3
+import time
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from tyke import documents
+from tyke.core import paths
+from tyke.core.text import listed
+from tyke.documents.search.passages import PROSE, Passage, split
+from tyke.documents.search.terms import TOKENIZER, terms
+
+VERSION = 1  # in an index's name: a change to the tables, terms or embeddings starts a new one
+KEPT_SECONDS = 30 * 24 * 3600
+MOST_KEPT = 50
+COMMIT_SECONDS = 1.0
+LARGEST_TEXT = 10_000_000  # characters of one file
+TABLES = f"""
+PRAGMA secure_delete = ON;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, stamp INTEGER, problem TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, name, line, page, heading, text);
+CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector BLOB);
+CREATE INDEX IF NOT EXISTS by_name ON passages (name);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, heading, text, content='', {TOKENIZER});
+"""
+BEST = """
+SELECT name, line, page, heading, text FROM passages JOIN (
+    SELECT rowid AS id, bm25(words, 0.5, 2, 1) AS score FROM words(?) ORDER BY score LIMIT ?
+) USING (id) ORDER BY score, name, id
+"""
+
+Stamps = Mapping[bytes, int]  # by a file's name under the index's folder
+
+
+def location(top: Path) -> Path:
+    """Where the index of `top` is kept. Indexes that have long gone unused are removed."""
+    folder = paths.private(paths.cache_dir() / "search")
+    # Removing a passage repeats its terms, which depend on Python's Unicode tables.
+    key = f"{VERSION} {unicodedata.unidata_version} ".encode() + os.fsencode(top)
+    path = folder / f"{hashlib.sha256(key).hexdigest()[:24]}.sqlite"
+    path.touch(0o600)
+    with suppress(OSError):  # another process may be at it too
+        used = sorted(
+            ((each.stat().st_mtime, each) for each in folder.glob("*.sqlite")), reverse=True
+        )
+        for place, (when, other) in enumerate(used):
+            if place >= MOST_KEPT or when < time.time() - KEPT_SECONDS:
+                other.unlink()
+    return path
+
+
+def stamp(status: os.stat_result) -> int:
+    """Changes whenever the file does, even if its time of modification is put back."""
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+class Index:
+    def __init__(self, path: Path | None, folder: Path, wait: float) -> None:
+        """With no `path`, it is temporary. It waits `wait` seconds for another process."""
+        self._folder = os.fsencode(folder)
+        self._db = sqlite3.connect(path or "", timeout=wait, isolation_level=None)
+        try:
+            self._db.executescript(TABLES)
+        except sqlite3.Error:
+            self._db.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def update(self, stamps: Stamps, deadline: float, check: Callable[[], None]) -> int:
+        """Indexes what has changed, until `deadline`. Returns how many files are left."""
+        db = self._db
+        known = dict(db.execute("SELECT name, stamp FROM files"))
+        if known == stamps:
+            return 0
+        db.execute("BEGIN IMMEDIATE")
+        for name in [name for name, old in known.items() if stamps.get(name) != old]:
+            self._remove(name)
+        pending = [name for name, new in reversed(list(stamps.items())) if known.get(name) != new]
+        committed = time.monotonic()
+        while pending:
+            check()
+            name = pending.pop()
+            # Another process may have added it since `known` was read.
+            if db.execute("SELECT 1 FROM files WHERE name = ?", [name]).fetchone():
+                self._remove(name)
+            db.execute("INSERT INTO files VALUES (?, ?, ?)", [name, stamps[name], self._add(name)])
+            if (now := time.monotonic()) > deadline:
+                break
+            if now > committed + COMMIT_SECONDS:  # an interrupted search keeps its work
+                db.execute("COMMIT")
+                db.execute("BEGIN IMMEDIATE")
+                committed = now
+        db.execute("COMMIT")
+        return len(pending)
+
+    def search(self, expression: str, limit: int) -> list[Passage]:
+        rows = self._db.execute(BEST, [expression, limit])
+        return [Passage(os.fsdecode(name), *rest) for name, *rest in rows]
+
+    def with_vectors(self, limit: int) -> dict[int, tuple[Passage, bytes | None]]:
+        """Passages with text, by id, each with its sentences' embeddings if those were kept."""
+        rows = self._db.execute(
+            "SELECT id, vector, name, line, page, heading, text FROM passages "
+            "LEFT JOIN vectors USING (id) WHERE text != '' LIMIT ?",
+            [limit],
+        )
+        return {id: (Passage(os.fsdecode(name), *rest), v) for id, v, name, *rest in rows}
+
+    def keep_vectors(self, id: int, text: str, vectors: bytes) -> None:
+        """Only if the passage still has this text: another process may have replaced it."""
+        self._db.execute(
+            "REPLACE INTO vectors SELECT id, ? FROM passages WHERE id = ? AND text = ?",
+            [vectors, id, text],
+        )
+
+    def problems(self) -> list[tuple[str, str]]:
+        """Each file that was not searched in full, and a sentence's end that says why."""
+        rows = self._db.execute("SELECT name, problem FROM files WHERE problem IS NOT NULL")
+        return [(os.fsdecode(name), problem) for name, problem in rows]
+
+    def _add(self, name: bytes) -> str | None:
+        path = Path(os.fsdecode(os.path.join(self._folder, name)))
+        try:
+            document = documents.read(path)
+            pages = list(document.pages)
+        except documents.DocumentError as error:
+            return error.reason
+        if sum(map(len, pages)) > LARGEST_TEXT:
+            return f"has over {LARGEST_TEXT // 10**6} million characters. Use grep or query_table."
+        headings = path.suffix.lower() in (*PROSE, ".docx", ".odt", ".pptx", ".epub", ".xlsx")
+        for page, text in enumerate(pages, 1):
+            for line, heading, body in split(
+                text.encode(errors="replace").decode(), headings=headings
+            ):
+                row = [name, line, page if document.paged else None, heading, body]
+                id = self._db.execute(
+                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", row
+                ).lastrowid
+                self._db.execute(
+                    "INSERT INTO words (rowid, name, heading, text) VALUES (?, ?, ?, ?)",
+                    [id, *_terms(name, heading, body)],
+                )
+        if document.paged and (blank := [str(n) for n, p in enumerate(pages, 1) if not p.strip()]):
+            return f"has no text on page {listed(blank, 5)}. A scan needs OCR."
+        return None
+
+    def _remove(self, name: bytes) -> None:
+        old = self._db.execute("SELECT id, heading, text FROM passages WHERE name = ?", [name])
+        self._db.executemany(
+            "INSERT INTO words (words, rowid, name, heading, text) VALUES ('delete', ?, ?, ?, ?)",
+            [(id, *_terms(name, heading, text)) for id, heading, text in old],
+        )
+        self._db.execute(
+            "DELETE FROM vectors WHERE id IN (SELECT id FROM passages WHERE name = ?)", [name]
+        )
+        self._db.execute("DELETE FROM passages WHERE name = ?", [name])
+        self._db.execute("DELETE FROM files WHERE name = ?", [name])
+
+
+def _terms(name: bytes, heading: str, text: str) -> Iterator[str]:
+    return map(terms, (os.path.splitext(name)[0].decode(errors="replace"), heading, text))

@@ -1,0 +1,140 @@
+"""Lets a folder agent's MEMORY.md grow past what can be sent with every request."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tyke.core.atomic import write_atomic
+from tyke.core.errors import ToolError
+from tyke.core.messages import Context, Message
+from tyke.core.text import truncate
+from tyke.safety.plan import Plan, ToolOutput
+from tyke.spec.memory_file import MEMORY, memory_is_long, memory_text
+from tyke.tools.base import Tool, ToolContext
+from tyke.tools.extension import Extension
+
+SHARE, SMALL_SHARE = 2000, 500  # bytes of the newest lines in a turn, and again of those that match
+MOST_MATCHES = 20
+OPENING = f"From your {MEMORY}, which is too long to show whole. A later line is newer."
+
+
+class Memory(Extension):
+    """A short MEMORY.md is part of the system prompt. Of a long one, each turn gets some lines."""
+
+    def __init__(self, home: Path, tool_names: Iterable[str], *, has_tools: bool) -> None:
+        self._home, self._has_tools = home, has_tools
+        self._granted = "remember" in tool_names
+
+    def tools(self, context: ToolContext) -> Iterator[Tool]:
+        from tyke.tools.functions import function_tool
+
+        if self._has_tools and memory_is_long(self._home):
+            yield function_tool(self.search_memory)
+        # An agent that may add a fact may also take it back.
+        if self._has_tools and (self._granted or (self._home / "skills/remember.md").is_file()):
+            yield function_tool(self.correct_memory)
+
+    def turn_context(self, context: ToolContext, message: Message) -> Iterator[Context]:
+        if not memory_is_long(self._home):
+            return
+        lines = self._lines(context)
+        share = SMALL_SHARE if context.capabilities.small else SHARE
+        lines = [truncate(line, share // 2) for line in lines]
+        newest = _within(share, lines, reversed(range(len(lines))))
+        older = (at for at in _matches(lines, message.text) if at not in newest)
+        sent = {
+            line
+            for earlier in context.run.conversation.messages
+            for part in earlier.parts
+            if isinstance(part, Context) and part.source == MEMORY
+            for line in part.text.split("\n")
+        }
+        chosen = [lines[at] for at in sorted([*newest, *_within(share, lines, older)])]
+        if fresh := [line for line in dict.fromkeys(chosen) if line not in sent]:
+            yield Context("\n".join([OPENING, *fresh]), source=MEMORY)
+
+    def search_memory(self, context: ToolContext, query: str) -> Plan:
+        """Find what you remember about a topic."""
+
+        def run() -> ToolOutput:
+            lines = self._lines(context)
+            found = [lines[at] for at in sorted(_matches(lines, query))]
+            nothing = f"No line of {MEMORY} has those words. Try others for the same thing."
+            return ToolOutput("\n".join(found) or nothing, empty=not found)
+
+        return Plan("read", run, f"Search {MEMORY}", query)
+
+    def correct_memory(self, context: ToolContext, old_fact: str, new_fact: str = "") -> Plan:
+        """Replace a fact that you remember. Leave out new_fact to forget it."""
+        from tyke.tools.builtin.replace import check_stand_ins, edited, replace_line
+
+        path = context.workspace.resolve(MEMORY)
+        lines = context.run.redact(memory_text(self._home)).split("\n")
+        places = _places(lines, old_fact)
+        old = lines[places[0]]
+        fact = context.run.redact(_bare(new_fact))
+        new = fact and old[: len(old) - len(old.lstrip("-*+ \t"))] + fact
+
+        def change(text: str) -> str:
+            for at in reversed(places):
+                text = replace_line(text, at + 1, new if at == places[-1] else "")
+            return text
+
+        before = (self._home / MEMORY).read_bytes()
+        after = edited(before, change)
+        check_stand_ins(before, after, context.run.redact)
+        detail = f"-{old}" + f"\n+{new}" * bool(new)
+
+        def run() -> ToolOutput:
+            if (self._home / MEMORY).read_bytes() != before:
+                raise ToolError(f"{MEMORY} has changed meanwhile. Call this again.")
+            write_atomic(path, after)
+            return ToolOutput(f"Now: {fact}" if fact else f"Forgot: {_bare(old)}", detail)
+
+        return Plan("write", run, f"Edit {MEMORY}", detail, writes=(path,), kind="diff")
+
+    def _lines(self, context: ToolContext) -> list[str]:
+        """Each line that says something, after its heading, which often holds its date or topic."""
+        lines, heading = [], ""
+        for line in map(str.strip, context.run.redact(memory_text(self._home)).split("\n")):
+            if line.startswith("#") and " " in line and not line.partition(" ")[0].strip("#"):
+                heading = f"({line.partition(' ')[2][:60]}) " * line.startswith("##")
+            elif line:
+                lines.append(f"- {heading}{_bare(line)}")
+        return lines
+
+
+def _matches(lines: list[str], words: str) -> list[int]:
+    from tyke.documents.search.terms import rank
+
+    return rank(lines, words, MOST_MATCHES)
+
+
+def _within(size: int, lines: list[str], order: Iterable[int]) -> list[int]:
+    """The first of `order` whose lines fit in `size` bytes."""
+    taken = []
+    for at in order:
+        if (size := size - len(lines[at].encode())) < 0:
+            break
+        taken.append(at)
+    return taken
+
+
+def _bare(line: str) -> str:
+    """A fact on one line, without its bullet."""
+    words = line.split()
+    return " ".join(words[1:] if words[:1] in (["-"], ["*"], ["+"]) else words)
+
+
+def _places(lines: list[str], fact: str) -> list[int]:
+    """The lines that hold one fact, given whole or by a part that no other has."""
+    facts = [_bare(line).casefold().rstrip(".") for line in lines]
+    if not (wanted := _bare(fact).casefold().rstrip(".")):
+        raise ToolError("old_fact is empty. Give the fact as you remember it.")
+    shown = wanted.partition(") ")[2] if wanted[0] == "(" else wanted  # less its heading
+    found = [at for at, each in enumerate(facts) if each and each in (wanted, shown)]
+    found = found or [at for at, each in enumerate(facts) if wanted in each]
+    if len({facts[at] for at in found}) == 1:
+        return found
+    near = "".join(f"\n{lines[at]}" for at in (found[-5:] or _matches(lines, fact)[:5]))
+    problem = "Several facts have" if found else "No fact has"
+    raise ToolError(f"{problem} that text.{' Give one of these whole:' * bool(near)}{near}")

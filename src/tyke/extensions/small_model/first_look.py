@@ -1,0 +1,144 @@
+"""Opens a turn with what a small model would otherwise have to find, and could not take in."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from tyke import documents
+from tyke.core.errors import ToolError
+from tyke.core.messages import Context
+from tyke.core.text import listed, truncate
+from tyke.documents.tables import describe_table, is_table
+from tyke.extensions.small_model import mentions
+from tyke.extensions.small_model.example import FILE, LISTING, PASSAGES, TABLE
+from tyke.extensions.small_model.lines import best_lines, numbered
+from tyke.extensions.small_model.mentions import stems
+from tyke.safety.workspace import Workspace
+from tyke.tools.walk import FileView
+
+KNOWN_FILES = 2000
+MOST_FILES = 3
+WHOLE_BYTES, WHOLE_LINES = 1000, 40  # for all the files that are shown whole, and for each
+PART_BYTES = 1200
+LARGEST = 2_000_000  # bytes of a file that is read for its lines, or of a table that nobody named
+PASSAGE_CHARS, INDEXING_SECONDS = 140, 10
+FOUND = "Found in the user's files:"
+PROSE = (".md", ".txt", ".rst", ".html", ".eml")
+LISTED, ALIKE = 20, 5  # entries in a listing, and files of one kind that are named one by one
+
+
+class FirstLook:
+    """Shows only what `read_file` could read unasked."""
+
+    def __init__(self, workspace: Workspace, redact: Callable[[str], str], message: str) -> None:
+        self._workspace, self._redact = workspace, redact
+        self._message = mentions.ends(message, 500)
+        self._files = FileView(workspace, redact).files(KNOWN_FILES)
+        self._room = WHOLE_BYTES
+        self._question = mentions.without_names(self._message)
+        self.sources: dict[str, str] = {}  # where an answer may come from, and the text there
+
+    def parts(self, *, tables: bool) -> Iterator[Context]:
+        """`tables` says whether the model has a tool to query them."""
+        for source, text in self._parts(tables):
+            yield Context(truncate(self._redact(text), PART_BYTES) + "\n\n", source=source)
+
+    def _parts(self, tables: bool) -> Iterator[tuple[str, str]]:
+        named = mentions.named_files(self._message, self._files)
+        # An ignored file is in no listing.
+        named += [
+            n for n in mentions.spelt_names(self._message) if n not in named and self._path(n)
+        ]
+        folders = mentions.named_folders(self._message, self._files)
+        inside = [f for f in self._files if f.startswith(tuple(f"{d}/" for d in folders) or "")]
+        meant = named[:MOST_FILES] or self._hinted(inside) or self._table(inside if tables else [])
+        shown = [part for name in meant for part in self._file(name, tables)]
+        if inside and (folders or not named or not shown):
+            yield LISTING, _listing(inside, whole=len(self._files) < KNOWN_FILES)
+        yield from shown
+        text = "\n".join(text for source, text in shown if source == FILE)
+        pointed = [name for name in mentions.named_files(text, self._files) if name not in meant]
+        for name in pointed if len(pointed) <= 2 else ():  # a pointer, and not an index
+            yield from self._file(name, tables)
+        if not named and set(inside) - set(meant):
+            yield from self._passages(folders[0] if folders else ".", skip=meant)
+
+    def _hinted(self, files: list[str]) -> list[str]:
+        """The files that the message may mean, as "the soup recipe" may mean soup.md."""
+        words = {stem for stem in stems(self._question) if len(stem) > 3 and not stem.isdigit()}
+        found = [file for file in files if words & stems(PurePosixPath(file).stem)]
+        return found if len(found) <= 2 else []
+
+    def _table(self, files: list[str]) -> list[str]:
+        """The table whose columns and values share most words with the message, if any does."""
+        words, shared = {stem for stem in stems(self._question) if len(stem) > 3}, {}
+        for name in [file for file in files if is_table(Path(file))][:MOST_FILES]:
+            with suppress(ToolError, OSError, ImportError):
+                if (path := self._path(name)) and path.stat().st_size <= LARGEST:
+                    shared[name] = len(words & stems(describe_table(path, name)))
+        return [max(shared, key=shared.__getitem__)] if any(shared.values()) else []
+
+    def _file(self, name: str, tables: bool) -> Iterator[tuple[str, str]]:
+        if not (path := self._path(name)):
+            return
+        with suppress(ToolError, OSError):
+            text = documents.read(path, name).text if path.stat().st_size <= LARGEST else None
+            lines = self._redact(text or "").removesuffix("\n").split("\n")
+            size = len((text or "").encode())
+            if whole := text is not None and size <= self._room and len(lines) <= WHOLE_LINES:
+                self._room -= size
+                yield FILE, f"{name}:\n{numbered(lines, range(len(lines))) if text else '(empty)'}"
+            if tables and is_table(path):
+                with suppress(ToolError, ImportError):
+                    yield TABLE, describe_table(path, name)
+                    return
+            if whole:
+                return
+            with path.open("rb") as file:
+                converted = documents.is_document(file.read(1024), name)
+            is_prose = path.suffix.lower() in PROSE and size > 50 * len(lines)
+            if text is not None and not (converted or is_prose):
+                shown = numbered(lines, best_lines(lines, self._question))
+                yield FILE, f"{name}: some of its {len(lines):,} lines\n{shown}"
+            else:
+                yield from self._passages(name)
+
+    def _passages(self, name: str, skip: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+        with suppress(ToolError, OSError, ImportError):  # a browser's Python may lack SQLite
+            from tyke.documents.search import best_passages
+
+            top, question = self._workspace.resolve(name), self._question
+            found = best_passages(
+                self._workspace,
+                top,
+                question,
+                limit=3,
+                chars=PASSAGE_CHARS,
+                seconds=INDEXING_SECONDS,
+            )
+            if passages := [passage for passage in found.passages if passage.path not in skip]:
+                self.sources |= {passage.source: passage.text for passage in passages}
+                yield PASSAGES, "\n".join([FOUND, *map(str, passages)])
+
+    def _path(self, name: str) -> Path | None:
+        with suppress(ToolError, OSError):
+            path = self._workspace.resolve(name)
+            if self._workspace.zone(path, writing=False) in ("inside", "agent_home"):
+                return path if path.is_file() else None
+        return None
+
+
+def _listing(files: list[str], whole: bool) -> str:
+    """The files, with many of one kind given as a pattern and a count."""
+    kinds = defaultdict(list)
+    for path in map(PurePosixPath, files):
+        kinds[str(path.with_name(f"*{path.suffix}"))].append(path)
+    entries = []
+    for pattern, paths in kinds.items():
+        if len(paths) > ALIKE and len(files) > LISTED // 2:
+            count = f"{len(paths)}{'' if whole else '+'}"
+            entries.append(f"{pattern} ({count} files, such as {paths[0].name})")
+        else:
+            entries += map(str, paths)
+    return f"Files here: {listed(entries, LISTED)}"

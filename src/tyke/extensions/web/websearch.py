@@ -1,0 +1,127 @@
+"""Searches the web: the user's SearXNG if there is one, else DuckDuckGo."""
+
+import html
+import re
+from base64 import b64encode
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import parse_qs, unquote, urlencode, urlsplit
+
+from tyke.core import bounded_json
+from tyke.core.errors import ToolError
+from tyke.safety.plan import TIMEOUT, Plan
+from tyke.tools.base import ToolContext
+from tyke.tools.http import hosts
+from tyke.tools.http import request as net
+from tyke.tools.http.exchange import HttpRequest
+
+DUCKDUCKGO = "https://html.duckduckgo.com/html/"
+NOTHING = (
+    "The search failed or found nothing: DuckDuckGo refused it or has no results, and does not "
+    "say which. Try other words, or later. The user can set SEARXNG_URL to search elsewhere."
+)
+SNIPPET = 300
+
+
+class Hit(NamedTuple):
+    title: str
+    url: str
+    snippet: str
+
+
+def plan(context: ToolContext, query: str, most: int) -> Plan:
+    if base := context.setting("SEARXNG_URL"):
+        wanted = _searxng_request(base, query)
+        # The user chose this server, so it may be private. That approves nothing.
+        network = replace(
+            context.network, opened=(*context.network.opened, hosts.host_of(wanted.url))
+        )
+        trusting = replace(context, network=network)
+        hosts.scope(network, wanted.url)
+        scope = hosts.listed(wanted.url, context.network.opened) or hosts.host_of(wanted.url)
+        title = f"Search {hosts.host_of(wanted.url)}"
+
+        def run() -> str:
+            return _listing(_searxng(trusting, wanted)[:most]) or f"No results for {query!r}."
+
+        return Plan("web", run, title, query, scope=scope, url=wanted.url, timeout=None)
+
+    def ask_duckduckgo() -> str:
+        if not (hits := _duckduckgo(context, query, most)):
+            raise ToolError(NOTHING)
+        return _listing(hits[:most])
+
+    scope = hosts.scope(context.network, DUCKDUCKGO)
+    return Plan("web", ask_duckduckgo, "Search DuckDuckGo", query, scope=scope, url=DUCKDUCKGO)
+
+
+def _listing(hits: list[Hit]) -> str:
+    return "\n".join(
+        f"{number}. {' '.join(title.split())}\n   {url}\n   {' '.join(snippet.split())[:SNIPPET]}"
+        for number, (title, url, snippet) in enumerate(hits, 1)
+    ).rstrip()
+
+
+def _searxng_request(base: str, query: str) -> HttpRequest:
+    scheme, _, rest = base.strip().rpartition("://")
+    login, _, rest = rest.rpartition("@")
+    root = rest.partition("?")[0].rstrip("/").removesuffix("/search")
+    url = f"{scheme or 'http'}://{root}/search?" + urlencode({"q": query, "format": "json"})
+    basic = {"Authorization": "Basic " + b64encode(unquote(login).encode()).decode()}
+    try:
+        return net.request(url, headers=basic if login else None)
+    except ToolError as error:
+        raise ToolError(f"SEARXNG_URL is wrong. {error}") from None
+
+
+def _searxng(context: ToolContext, wanted: HttpRequest) -> list[Hit]:
+    try:
+        page = net.fetch(context, wanted, net.MOST_BYTES)
+    except ToolError as error:
+        raise ToolError(f"The search failed. {error}") from error
+    if not page.ok:
+        hint = " Its settings.yml must list json under search.formats." * (page.status == 403)
+        raise ToolError(f"The search failed: SearXNG answered HTTP {page.status}.{hint}")
+    try:
+        reply = bounded_json.loads(page.body)
+        hits = [
+            Hit(r.get("title") or "", r["url"], r.get("content") or "") for r in reply["results"]
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ToolError("The search failed: SEARXNG_URL did not answer as SearXNG does.") from None
+    if not hits and (down := reply.get("unresponsive_engines")):
+        raise ToolError(f"The search failed: SearXNG's engines did not answer: {down}")
+    return hits
+
+
+def _duckduckgo(context: ToolContext, query: str, most: int) -> list[Hit]:
+    try:
+        from ddgs import DDGS
+        from ddgs.exceptions import DDGSException
+    except ImportError:
+        return _duckduckgo_plainly(context, query)
+    try:
+        # Any other backend, the default too, sends the query to several companies.
+        found = DDGS(timeout=int(TIMEOUT) // 2).text(query, backend="duckduckgo", max_results=most)
+    except DDGSException as error:
+        if str(error).startswith("No results"):
+            return []
+        raise ToolError(f"The search failed: {str(error)[:200]}") from error
+    return [Hit(each["title"], each["href"], each["body"]) for each in found]
+
+
+def _duckduckgo_plainly(context: ToolContext, query: str) -> list[Hit]:
+    """For an exported agent, which has no ddgs. DuckDuckGo refuses this client more often."""
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    page = net.fetch(context, net.request(DUCKDUCKGO, "POST", form, urlencode({"q": query})))
+    if page.status != 200:
+        raise ToolError(f"The search failed: DuckDuckGo answered HTTP {page.status}.")
+    hits: list[Hit] = []
+    for attributes, inner in re.findall(r"(?s)<a\s([^>]*result__[^>]*)>(.*?)</a>", page.text):
+        text = html.unescape(re.sub(r"<[^>]*>", "", inner))
+        if 'result__a"' in attributes and (href := re.search(r'href="([^"]*)"', attributes)):
+            link = html.unescape(href[1])
+            hits.append(Hit(text, parse_qs(urlsplit(link).query).get("uddg", [link])[0], ""))
+        elif "result__snippet" in attributes and hits:
+            hits[-1] = hits[-1]._replace(snippet=text)
+    return [hit for hit in hits if "duckduckgo.com/y.js" not in hit.url]  # advertisements

@@ -1,0 +1,300 @@
+"""The slash commands. Each runs on the worker, and its docstring is its line in /help."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tyke.agent import logs
+from tyke.agent.session import Session
+from tyke.core.compaction import count_tokens
+from tyke.core.conversation import Conversation
+from tyke.core.errors import UsageError, suggest
+from tyke.core.events import Question
+from tyke.core.messages import estimate
+from tyke.core.model import Request
+from tyke.core.text import escape_controls, listed
+from tyke.frontends.chat import jobs, mentions
+from tyke.frontends.chat.transcript import typed
+from tyke.frontends.terminal.lines import shorten, table
+from tyke.frontends.terminal.margin import Margin
+from tyke.safety.policy import MODES
+from tyke.spec import lookup
+
+if TYPE_CHECKING:
+    from tyke.extensions.claude_code.slash_commands import SlashCommand
+    from tyke.frontends.chat.controller import ChatController
+
+KEYS = (
+    ("@path", "attach a file; Tab completes it"),
+    ("!command", "run it yourself; the output goes with your next message"),
+    ("!!command", "the same, and the model never sees it"),
+    ("\\ Enter", "a new line; so is Alt-Enter, or in the IDE Ctrl-J"),
+    ("↑ ↓", "earlier lines"),
+    ("Ctrl-O", "unfold the last tool call; again for the one before"),
+    ("Enter", "during a turn: the model reads the line before its next step"),
+    ("Esc, Ctrl-C", "stop the turn, and keep the conversation"),
+    ("Ctrl-D", "leave"),
+)
+
+
+def _help(controller: ChatController, _: str) -> None:
+    """these commands and keys"""
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="cyan", no_wrap=True)
+    for row in [*_listing(controller).items(), *KEYS]:
+        grid.add_row(*map(Text, row))
+    controller.transcript.add(Margin(grid, ""))
+
+
+def _model(controller: ChatController, name: str) -> None:
+    """show the model, or change it: /model NAME"""
+    if name:
+        _switch(controller, model=name, provider=None)
+    hint = "" if name else " /model NAME changes it, and !!tyke models lists them."
+    controller.transcript.say(f"The model is {controller.session.model.name}.{hint}")
+
+
+def _agent(controller: ChatController, name: str) -> None:
+    """list the agents, or change to one: /agent NAME"""
+    if not name:
+        controller.transcript.say(
+            f"/agent NAME changes to one of: {', '.join(_agents(controller))}."
+        )
+        return
+    options = controller.session.options
+    # In a resumed conversation these are the old agent's tools, and no flag.
+    tools = options.tools if options.resume is None else None
+    _switch(controller, agent=None if name == "tyke" else name, tools=tools)
+    controller.transcript.say(f"The agent is {name}.")
+
+
+def _mode(controller: ChatController, name: str) -> None:
+    """show or change what needs your yes: preview, plan, ask, auto, yolo"""
+    if name and name not in MODES:
+        raise UsageError(f'No mode "{name}". There are {", ".join(MODES)}.')
+    if name == "plan" and controller.session.mode != "plan":
+        controller.planned_from = controller.session.mode
+    if name:
+        _switch(controller, mode=name)
+    others = ", ".join(mode for mode in MODES if mode != controller.session.mode)
+    controller.transcript.say(f"The mode is {controller.session.mode}. (The others: {others}.)")
+
+
+def _tools(controller: ChatController, _: str) -> None:
+    """list the agent's tools"""
+    rows = [[tool.name, shorten(tool.description, 60)] for tool in _request(controller).tools]
+    controller.transcript.say(table(rows) or "No tools.", "")
+
+
+def _prompt(controller: ChatController, _: str) -> None:
+    """show what the model sees"""
+    request, transcript = _request(controller), controller.transcript
+    sections = [
+        *((f"From {at}, about {estimate(text):,} tokens", text) for at, text in request.sections),
+        ("Tools", ", ".join(tool.name for tool in request.tools) or "none"),
+    ]
+    for message in request.messages:
+        calls = [f"{call.name} {call.args}" for call in message.calls]
+        words = [message.content, *calls, *(result.text for result in message.results)]
+        sections.append((message.role.capitalize(), "\n".join(filter(None, words))))
+    for title, text in sections:
+        transcript.say(title, "cyan")
+        transcript.detail(text)
+    transcript.say(f"About {count_tokens(request):,} tokens in all.")
+
+
+def _undo(controller: ChatController, _: str) -> None:
+    """take back what the last turn did to files"""
+    _restore(controller, "undo")
+
+
+def _redo(controller: ChatController, _: str) -> None:
+    """do it again after all"""
+    _restore(controller, "redo")
+
+
+def _rewind(controller: ChatController, count: str) -> None:
+    """take back the last turns, conversation and files: /rewind N"""
+    from tyke.frontends.chat.rewind import rewind
+
+    rewind(controller, count.strip())
+
+
+def _jobs(controller: ChatController, words: str) -> None:
+    """list the background jobs, or stop one: /jobs stop N"""
+    verb, _, which = words.strip().partition(" ")
+    if verb not in ("", "stop"):
+        raise UsageError("Write /jobs, or /jobs stop NUMBER.")
+    found = (
+        jobs.stop(controller.session, which.strip()) if verb else jobs.jobs_of(controller.session)
+    )
+    controller.transcript.say(
+        controller.session.redact("\n".join(map(str, found))) or "No jobs.", ""
+    )
+    if verb and found:
+        controller.notes.append(f"I stopped job {listed([str(job.id) for job in found])}.")
+
+
+def _diff(controller: ChatController, scope: str) -> None:
+    """show what /undo would take back; /diff all, what this conversation changed"""
+    from tyke.safety.undo import UndoHistory
+
+    if scope not in ("", "all"):
+        raise UsageError("Write /diff for the last change, or /diff all for this conversation's.")
+    session = controller.session
+    whole = session.conversation.header.get("id") if scope else None
+    diff = session.redact(UndoHistory(session.workspace.root).diff(conversation=whole))
+    controller.transcript.detail(diff or "Nothing was changed.", diff=True)
+
+
+def _compact(controller: ChatController, _: str) -> None:
+    """summarise the conversation, to make room"""
+    before = controller.session.conversation.messages
+    controller.transcript.status = "Compacting"
+    if before:
+        controller.session.compact(controller.emit, controller.worker.cancel)
+    if controller.session.conversation.messages is before:
+        controller.transcript.say("There is too little to compact.")
+
+
+def _clear(controller: ChatController, _: str) -> None:
+    """start a new conversation"""
+    session = controller.session.fork(lasting=True)
+    controller.transcript.wipe()
+    controller.transcript.say("This is a new conversation. /resume goes back.")
+    controller.begin(session)
+
+
+def _resume(controller: ChatController, id: str) -> None:
+    """go back to an earlier conversation"""
+    session = controller.session
+    if not id:
+        others = (p for p in logs.newest(session.workspace.root) if p != session.conversation.path)
+        paths = {str(number): path for number, path in enumerate(islice(others, 9), 1)}
+        if not paths:
+            raise UsageError("There is no earlier conversation in this folder.")
+        listing = table([number, *_about(path)] for number, path in paths.items())
+        if not (
+            id := controller.ask(Question("Which number? (Enter for none)", listing, "line")).text
+        ):
+            return
+        id = paths[id].stem if id in paths else id
+    if id.isdecimal() and len(id) < 3:  # a slip of the finger, and not the start of an id
+        raise UsageError(f"There is no number {id}. /resume lists them.")
+    own: dict[str, Any] = dict.fromkeys(("agent", "model", "provider", "tools"))
+    controller.begin(Session(replace(session.options, resume=id, **own), ask=controller.ask))
+
+
+def _trust(controller: ChatController, _: str) -> None:
+    """trust the allow rules and hooks in .claude, or stop trusting them"""
+    from tyke.frontends.chat.trust import review_trust
+
+    review_trust(controller)
+
+
+def _quit(controller: ChatController, _: str) -> None:
+    """leave"""
+    controller.over = True
+
+
+COMMANDS: dict[str, Callable[[ChatController, str], None]] = {
+    command.__name__[1:]: command
+    for command in (
+        *(_help, _model, _agent, _mode, _tools, _prompt, _undo, _redo, _diff),
+        *(_rewind, _jobs, _compact, _clear, _resume, _trust, _quit),
+    )
+}
+ALIASES = {"exit": "quit", "new": "clear"}
+
+
+def run(controller: ChatController, name: str, argument: str) -> str:
+    """Carry out a command of tyke's, or return the prompt of one that is kept in `.claude`."""
+    command = COMMANDS.get(ALIASES.get(name, name))
+    if not command:
+        if name in (custom := _custom(controller)):
+            from tyke.agent.slash import expand
+
+            return expand(controller.session, f"/{name} {argument}", controller.worker.handle.io)
+        hint = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *custom)))
+        raise UsageError(f"No command /{name}.{hint} (/help lists them)")
+    if argument and command not in (_model, _agent, _mode, _resume, _rewind, _jobs, _diff):
+        raise UsageError(f"/{name} takes nothing after it.")
+    command(controller, argument)
+    return ""
+
+
+def complete(controller: ChatController, typed: str) -> tuple[int, dict[str, str]]:
+    """How much of the end of `typed` to replace, and what with, each with a few words on it."""
+    if found := re.search(mentions.UNFINISHED, typed[-500:]):
+        paths = mentions.paths(found[1].lstrip('"'), controller.session.workspace)
+        return len(found[0]), dict.fromkeys(map(mentions.mention, paths), "")
+    command, space, word = typed.partition(" ")
+    if not space:
+        word, known = command, _listing(controller, command) if typed[:1] == "/" else {}
+    else:
+        names = MODES if command == "/mode" else _agents(controller) if command == "/agent" else ()
+        known = dict.fromkeys(names, "")
+    return len(word), {k: v for k, v in known.items() if typed and k.startswith(word)}
+
+
+def _listing(controller: ChatController, start: str = "") -> dict[str, str]:
+    """Each command with a few words on it. Only custom ones that begin with `start` are read."""
+    known = {f"/{name}": run.__doc__ or "" for name, run in COMMANDS.items()}
+    for name, command in _custom(controller).items():
+        if f"/{name}".startswith(start) and (about := command.about()) is not None:
+            known[f"/{name}"] = escape_controls(about)
+    return known
+
+
+def _custom(controller: ChatController) -> dict[str, SlashCommand]:
+    from tyke.extensions.claude_code.slash_commands import discover
+
+    found = discover(controller.session.workspace)
+    return {name: each for name, each in found.items() if name not in (*COMMANDS, *ALIASES)}
+
+
+def _switch(controller: ChatController, **changes: Any) -> None:
+    session = controller.session.switched(**changes)
+    if session.model.name != controller.model:  # a bad name raises here, and nothing has changed
+        controller.window = 0
+    if session.resources is not controller.session.resources:
+        controller.session.close()
+    controller.session = session
+
+
+def _request(controller: ChatController) -> Request:
+    with controller.session.open_run(
+        controller.emit, controller.ask, controller.worker.cancel, dry_run=False
+    ) as run:
+        return controller.session.request(run)
+
+
+def _restore(controller: ChatController, verb: str) -> None:
+    from tyke.safety.undo import UndoHistory
+
+    history = UndoHistory(controller.session.workspace.root)
+    report = history.undo() if verb == "undo" else history.redo()
+    controller.transcript.say(str(report or f"Nothing to {verb}."), "")
+    # Untold, the model would count on its old edits.
+    if report and report.restored and controller.session.conversation.messages:
+        controller.notes.append(f"I used {verb} on the last changes to {listed(report.restored)}.")
+
+
+def _agents(controller: ChatController) -> list[str]:
+    found = (name for name, _ in lookup.everywhere(controller.session.workspace.root))
+    return list(dict.fromkeys(["tyke", *filter(str.isprintable, found)]))
+
+
+def _about(path: Path) -> tuple[str, str]:
+    turns = Conversation.load(path).turns
+    when = time.strftime("%b %d %H:%M", time.localtime(path.stat().st_mtime))
+    return when, shorten(typed(turns[0].prompt), 50) if turns else "(all taken back)"

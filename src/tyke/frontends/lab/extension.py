@@ -1,0 +1,67 @@
+"""What the lab adds to a run: merging of concurrent edits, documents, and a guest's limits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tyke.core.events import Notice
+from tyke.core.messages import Context, Message, ToolCall, ToolResult
+from tyke.core.model import Request
+from tyke.core.text import listed
+from tyke.extensions import skills
+from tyke.frontends.lab import advice
+from tyke.frontends.lab.deployment import Deployment
+from tyke.frontends.lab.edits import ConcurrentEdits
+from tyke.frontends.lab.folder import DOCUMENTS, AgentFolder
+from tyke.safety.undo import UndoStep
+from tyke.tools.base import ToolContext
+from tyke.tools.extension import Extension
+
+LOCAL_LAB = "Download the agent, unzip it, and run: tyke lab ./FOLDER"
+IN_A_BROWSER = (
+    "You run in a browser, so a skill reaches only APIs that allow browser calls (CORS). "
+    "These do: ntfy, Discord and Slack webhooks, Telegram, GitHub, Open-Meteo. "
+    "These need the local lab (tyke lab) and proxy: true: Notion, Resend, Linear."
+)
+
+
+class LabExtension(Extension):
+    def __init__(self, deployment: Deployment, edits: ConcurrentEdits, step: UndoStep) -> None:
+        self._deployment, self._edits, self._step = deployment, edits, step
+        self._folder = AgentFolder(deployment.home)
+
+    def turn_context(self, context: ToolContext, message: Message) -> Iterable[Context]:
+        """Names the documents whenever the conversation does not yet name them all."""
+        names = [name for name in self._folder.listing() if name.startswith(f"{DOCUMENTS}/")]
+        note = f"(The user gave you these documents, to search and read: {listed(names, 20)}.)"
+        said = (part for old in context.run.conversation.messages for part in old.parts)
+        if names and not any(isinstance(part, Context) and note in part.text for part in said):
+            yield Context(note, source="documents")
+
+    def before_request(self, context: ToolContext, request: Request) -> Request:
+        self._edits.before_request()
+        makes_skills = any(tool.name == "create_skill" for tool in request.tools)
+        if self._deployment.kind == "hosted" and makes_skills:
+            return replace(request, sections=[*request.sections, ("the hosted lab", IN_A_BROWSER)])
+        return request
+
+    def before_call(self, context: ToolContext, call: ToolCall) -> str | None:
+        if self._deployment.guest:
+            self._folder.check_size()
+        self._edits.before_call()
+        if self._deployment.kind == "hosted":
+            skill = skills.installed(self._deployment.home).get(call.name)
+            if isinstance(skill, skills.Skill) and skill.proxy:
+                return f"{skill.id} needs the local lab: a browser cannot call it. {LOCAL_LAB}"
+        return None
+
+    def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
+        text = result.text
+        if result.status != "ok":
+            text = advice.for_the_page(text, self._deployment, advice.FOR_TOOLS)
+            if LOCAL_LAB in text:  # the model may not pass it on
+                context.run.emit(Notice(text.removeprefix("Error: "), "warn"))
+        whole = call.name == "write_file"
+        for name in self._edits.merge_into(result.changed, self._step, context.run, whole=whole):
+            context.run.emit(Notice(f"You both changed {name}, so both changes are kept."))
+            text += f"\n(The user changed {name} meanwhile. It now holds their changes too.)"
+        return replace(result, text=text)

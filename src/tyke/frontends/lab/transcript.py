@@ -1,0 +1,116 @@
+"""All that the chat's pane shows, stored so that a reload or a restart shows it again."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from tyke.core.codec import Redact, encode, redacted
+from tyke.core.conversation import Conversation, records
+from tyke.core.events import Progress, RunEnd, StreamReset, TextDelta
+from tyke.core.messages import Json, Message
+from tyke.frontends.lab import stored
+
+EVENT = "lab_event"  # the key under which the log holds what is shown but is no message
+CHECKPOINT_SECONDS = 1
+
+
+class PageLog:
+    """Messages are in the conversation's log, and the page's other events lie between them.
+
+    While a turn runs, `turn.json` holds what is not in the log yet, in case the lab is killed.
+    """
+
+    def __init__(self, folder: Path, publish: Callable[[Json], None], redact: Redact) -> None:
+        self._log, self._checkpoint = folder / "chat.jsonl", folder / "turn.json"
+        self._publish, self._saved_at = publish, 0.0
+        self.unsent = ""  # the person's message, until it is in the log
+        self._streaming: list[Json] = []  # the pieces of a reply, or a progress bar
+        found = map(_event, records(self._log) if self._log.exists() else ())
+        self._events = [event for event in found if event]
+        if killed := stored.load(self._checkpoint):
+            self.unsent, self._streaming = killed["unsent"], [encode(TextDelta(killed["partial"]))]
+            self.keep_partial(redact)
+            self.end_turn(RunEnd("interrupted"))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._events
+
+    @property
+    def turns(self) -> int:
+        return sum(event.get("role") == "user" and not event["author"] for event in self._events)
+
+    def conversation(self) -> Conversation:
+        return Conversation.load(self._log) if self._log.exists() else Conversation(self._log)
+
+    def replay(self) -> Json:
+        return {"type": "chat", "events": [*self._events, *self._streaming]}
+
+    def add(self, event: Json) -> None:
+        """Show and store an event that the model never sees."""
+        Conversation(self._log).remember(EVENT, event)
+        self._show(event)
+
+    def add_message(self, message: Message) -> None:
+        """Show a message that the run has logged."""
+        self._streaming, self.unsent = [], ""
+        self._save_checkpoint()
+        self._show(encode(message))
+
+    def stream(self, event: TextDelta | Progress | StreamReset) -> None:
+        if not isinstance(event, TextDelta):
+            self._streaming = []
+        self._streaming.append(data := encode(event))
+        if time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
+            self._save_checkpoint()
+        self._publish(data)
+
+    def start_turn(self, message: str) -> None:
+        self.unsent = message
+        self._save_checkpoint()
+
+    def keep_partial(self, redact: Redact) -> None:
+        """Store a reply that broke off. `redact` can now find a secret that came in two pieces."""
+        partial, self._streaming = redact(self._partial()), []
+        if partial.strip():
+            self.add({"type": "partial", "text": partial})
+
+    def end_turn(self, end: RunEnd) -> None:
+        unsent, self.unsent = self.unsent, ""
+        self._checkpoint.unlink(missing_ok=True)
+        outcome = {"status": end.status, "error": end.error, "fault": end.error_kind}
+        self.add({"type": "outcome", **outcome, "unsent": unsent})
+
+    def clear(self) -> None:
+        self._log.unlink(missing_ok=True)
+        self._events = []
+        self._publish(self.replay())
+
+    def redact(self, redact: Redact, running: Conversation | None) -> None:
+        if (clean := redacted(self._events, redact)) != self._events:
+            self._events = clean
+            (running or self.conversation()).redact_history(redact)
+            self._publish(self.replay())
+
+    def _show(self, event: Json) -> None:
+        self._events.append(event)
+        self._publish(event)
+
+    def _partial(self) -> str:
+        pieces = (each for each in self._streaming if each["type"] == "delta")
+        return "".join(piece["text"] for piece in pieces if not piece["thinking"])
+
+    def _save_checkpoint(self) -> None:
+        partial = self._partial()
+        self._saved_at = time.monotonic() if partial else 0.0  # a reply's start is saved at once
+        with suppress(OSError):  # a full disk must not end the turn
+            stored.save(self._checkpoint, {"unsent": self.unsent, "partial": partial})
+
+
+def _event(record: Json) -> Json | None:
+    if record.get("key") == "greeting":  # as earlier releases stored it
+        return {"type": "greeting", "text": record["value"]}
+    if record.get("key") == EVENT:
+        return dict(record["value"])
+    return record if record["type"] == "message" else None

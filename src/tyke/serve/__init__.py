@@ -1,5 +1,0 @@
-"""Serves agents as models, over OpenAI's Chat Completions."""
-
-from tyke.serve.server import Server
-
-__all__ = ["Server"]

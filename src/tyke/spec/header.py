@@ -1,0 +1,167 @@
+"""What the header of an agent file means, in tyke's spelling and in those of other harnesses."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tyke.core import plugins
+from tyke.core.errors import suggest
+from tyke.core.messages import Json
+from tyke.core.model import THINK
+from tyke.spec import tool_permissions
+
+# Keys are compared in lower case, without _ and -.
+SYNONYMS = {
+    "steps": "maxturns",
+    "maxsteps": "maxturns",
+    "allowedtools": "tools",
+    "permissions": "permission",
+}
+# These say how another harness shows or starts an agent.
+IGNORED = (
+    "color mode hidden disable disabled enabled topp effort reasoningeffort textverbosity variant "
+    "memory background isolation skills initialprompt version author tags category"
+).split()
+# Claude Code's model aliases. Here they mean the default model, never a cloud provider.
+MODEL_SIZES = r"(?i)(inherit|default|sonnet|opus|opusplan|haiku|fable)[-\s\d.]*(\[1m\])?"
+
+
+def _model(value: Any) -> str | None:
+    return None if re.fullmatch(MODEL_SIZES, _text(value)) else _text(value).removesuffix("[1m]")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise ValueError("must be text")
+    return str(value).strip()
+
+
+def _number(kind: type, least: float) -> Callable[[Any], Any]:
+    def read(value: Any) -> Any:
+        if not re.fullmatch(r"\d+" if kind is int else r"\d*\.?\d+", str(value).strip()):
+            raise ValueError(f"must be a number such as {'10' if kind is int else '0.7'}")
+        if kind(value) < least:
+            raise ValueError(f"must be at least {least}")
+        return kind(value)
+
+    return read
+
+
+def _only(what: str, *kinds: type) -> Callable[[Any], Any]:
+    def read(value: Any) -> Any:
+        if not isinstance(value, kinds):
+            raise ValueError(f"must be {what}")
+        return value
+
+    return read
+
+
+def _think(value: Any) -> str:
+    level = "off" if value is False else _text(value).lower()  # YAML reads a bare `off` as false
+    if level not in THINK:
+        raise ValueError(f"must be one of {', '.join(THINK)}")
+    return level
+
+
+def _options(value: Any) -> Json:
+    if not isinstance(value, dict):
+        raise ValueError("must map names to values, such as {top_p: 0.9}")
+    plain: Json = json.loads(json.dumps(value, default=str))  # YAML has dates, and JSON has not
+    return plain
+
+
+def _servers(value: Any) -> Json:
+    """A map of servers. In Claude Code's list form, a bare name means one of .mcp.json."""
+    entries = value if isinstance(value, list) else [value]
+    if not all(isinstance(entry, dict | str) for entry in entries):
+        raise ValueError("must map names to servers")
+    maps = (entry if isinstance(entry, dict) else {entry: None} for entry in entries)
+    return {str(name): server for each in maps for name, server in each.items()}
+
+
+FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "name": ("name", _text),
+    "description": ("description", _text),
+    "model": ("model", _model),
+    "fallback": ("fallback", tool_permissions.words),
+    "maxturns": ("max_turns", _number(int, 1)),
+    "temperature": ("temperature", _number(float, 0)),
+    "think": ("think", _think),
+    "window": ("window", _number(int, 1)),
+    "options": ("options", _options),
+    "schema": ("schema", _only("a JSON Schema, or the name of a file with one", dict, str)),
+    "allowhosts": ("allow_hosts", tool_permissions.words),
+    "agents": ("agents", tool_permissions.words),
+    "mcpservers": ("mcp_servers", _servers),
+    "journey": ("journey", _only("true or false", bool)),
+}
+
+
+class BadKey(ValueError):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"`{key}` {problem}")
+        self.key = key
+
+
+def counts(key: str) -> bool:
+    """Whether a key's value changes how the agent runs, and so must be exact."""
+    plain = _plain(key)
+    return plain not in ("name", "description") and plain in (
+        *FIELDS,
+        *tool_permissions.KEYS,
+        "tool",
+    )
+
+
+def interpret(header: Json, tools: tuple[str, ...], warn: Callable[[str], None]) -> Json:
+    """The fields of an AgentSpec. `tools` are those that it gets if the header does not say."""
+    fields: Json = {}
+    order = {key: rank for rank, key in enumerate(tool_permissions.KEYS)}
+    for key in sorted(header, key=lambda key: order.get(_plain(key), 0)):
+        plain, value = _plain(key), header[key]
+        try:
+            if plain in tool_permissions.KEYS:
+                tools = tool_permissions.grant(plain, value, tools, warn)
+                if removed := tool_permissions.mcp_removed(plain, value):
+                    fields["mcp_removed"] = (*fields.get("mcp_removed", ()), *removed)
+                if plain == "tools":
+                    fields["mcp_tools"] = tool_permissions.mcp_tools(value)
+            elif plain in FIELDS:
+                if value is not None or plain == "allowhosts":
+                    fields[FIELDS[plain][0]] = FIELDS[plain][1]("" if value is None else value)
+            elif plain == "tool" or plain.startswith("tools:"):
+                raise ValueError("is not a key. Write `tools: [a, b]`")
+            elif plain == "hooks":
+                warn("`hooks` are not run, so they guard nothing.")
+            elif plain not in IGNORED:
+                names = ["tools", *(field for field, _ in FIELDS.values())]
+                warn(f"unknown key `{key}`.{suggest(str(key), names)}")
+        except ValueError as error:
+            raise BadKey(str(key), str(error)) from None
+    opencode = {"mode", "permission"} & set(map(_plain, header)) or type(
+        header.get("tools")
+    ) is dict
+    if opencode and "/" in (fields.get("model") or ""):
+        fields["model"] = _opencode_model(fields["model"], warn)
+    return fields | {"tools": tools}
+
+
+def _plain(key: object) -> str:
+    plain = re.sub("[-_ ]", "", str(key).lower())
+    return SYNONYMS.get(plain, plain)
+
+
+def _opencode_model(model: str, warn: Callable[[str], None]) -> str | None:
+    """In opencode, `a/b` is always a provider and a model. To tyke it could be an Ollama model."""
+    from tyke.config.settings import Settings
+    from tyke.models.catalog import PROVIDERS
+
+    provider, _, name = model.partition("/")
+    if provider in (*PROVIDERS, *plugins.entries("tyke.providers"), *Settings(Path()).endpoints):
+        return model
+    if provider == "google":
+        return f"gemini:{name}"
+    warn(f"the default model is used, as config.toml has no endpoint {provider}.")
+    return None

@@ -1,6 +1,0 @@
-"""Ranked search over a folder or one document, with SQLite's FTS5."""
-
-from tyke.tools.search.find import Found, best_passages
-from tyke.tools.search.passages import Passage
-
-__all__ = ["Found", "Passage", "best_passages"]
