@@ -230,7 +230,6 @@ def test_a_text_filter_imports_nothing_heavy(server, ws):
     done = subprocess.run(command, cwd=ws, capture_output=True, text=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     heavy = "rich yaml dotenv urllib3 asyncio sqlite3 subprocess genai_prices numpy filelock"
-    heavy += ""  # core/quick_dataclasses.py stands in for them
     assert done.stdout == "ok\n" and not imported & {*heavy.split(), "tyke.tools.executor"}
     unwanted = r"tyke\.(documents|tools\.(builtin|search|tables|web)|safety\.(undo|sandbox))"
     assert [name for name in imported if re.match(unwanted, name)] == []
