@@ -8,10 +8,10 @@ from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
 from tyke.core import paths
-from tyke.core.atomic import write_atomic
 from tyke.core.errors import UsageError
+from tyke.core.json_store import JsonStore
+from tyke.core.messages import Json
 
-VERSION = 1
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 MASK = r"\[secret (\w+)\]"  # how a secret looks once redacted
 SHORTEST = 4
@@ -32,6 +32,7 @@ class Secrets:
         """`agent` identifies the agent; provider `keys` are redacted but never handed out."""
         self.agent = agent
         self.path = (folder or paths.config_dir() / "secrets") / "secrets.json"
+        self._file = JsonStore(self.path, "owners", _parse, lock="lock", indent=1)
         self._forms: dict[str, str] = {}  # each way to write a secret, and its mask
         for name, key in keys:
             if len(key) >= SHORTEST_KEY:
@@ -40,18 +41,7 @@ class Secrets:
 
     def everyones(self) -> dict[str, dict[str, Secret]]:
         """All that is stored, by owner and name. The user is the owner ""."""
-        try:
-            data = json.loads(self.path.read_bytes())
-            if data["version"] > VERSION:
-                raise UsageError(f"{self.path} was written by a newer tyke. Upgrade to open it.")
-            stored = {
-                owner: {name: Secret(s["value"], tuple(s["hosts"])) for name, s in own.items()}
-                for owner, own in data["owners"].items()
-            }
-        except FileNotFoundError:
-            return {}
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{self.path} is damaged ({error!r}). Mend or remove it.") from error
+        stored = _parse(self._file.read())
         for own in stored.values():
             for name, secret in own.items():
                 self.learn(name, secret.value)
@@ -115,18 +105,20 @@ class Secrets:
         self._forms = dict(sorted(known.items(), key=lambda item: -len(item[0])))
 
     def _store(self, owner: str, name: str, secret: Secret | None) -> None:
-        from filelock import FileLock
-
-        with FileLock(paths.private(self.path.parent) / "lock"):
-            stored = self.everyones()
-            own = stored.setdefault(owner, {})
+        with self._file.edit() as owners:
+            own = owners.setdefault(owner, {})
             if secret:
-                own[name] = secret
+                own[name] = secret._asdict()
             else:
                 own.pop(name, None)
-            owners = {o: {n: s._asdict() for n, s in own.items()} for o, own in stored.items()}
-            data = json.dumps({"version": VERSION, "owners": owners}, indent=1)
-            write_atomic(self.path, data.encode(), 0o600)
+        self.everyones()  # learn what other processes have stored meanwhile
+
+
+def _parse(owners: Json) -> dict[str, dict[str, Secret]]:
+    return {
+        owner: {name: Secret(s["value"], tuple(s["hosts"])) for name, s in own.items()}
+        for owner, own in owners.items()
+    }
 
 
 def check_name(name: str) -> None:

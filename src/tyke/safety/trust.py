@@ -1,17 +1,13 @@
 """Asks once about what a project folder brings, and again when it changes."""
 
 import hashlib
-import json
 from contextlib import suppress
 from pathlib import Path
 
 from tyke.core import paths
-from tyke.core.atomic import write_atomic
-from tyke.core.errors import ApprovalError, UsageError
+from tyke.core.errors import ApprovalError
 from tyke.core.events import Ask, Question
-from tyke.core.messages import Json
-
-VERSION = 1
+from tyke.core.json_store import JsonStore, check_objects
 
 
 def confirm(source: Path, what: str, detail: str, ask: Ask | None, otherwise: str) -> None:
@@ -26,15 +22,14 @@ def confirm(source: Path, what: str, detail: str, ask: Ask | None, otherwise: st
 
 
 def answered(source: Path, what: str, detail: str, answer: str = "yes") -> bool:
-    return bool(_read()[1].get(answer, {}).get(f"{source}: {what}") == _digest(detail))
+    return bool(_store().read().get(answer, {}).get(f"{source}: {what}") == _digest(detail))
 
 
 def record(source: Path, what: str, detail: str, answer: str = "yes") -> None:
-    path, store = _read()
-    for earlier in ("yes", "no"):
-        store.get(earlier, {}).pop(f"{source}: {what}", None)
-    store.setdefault(answer, {})[f"{source}: {what}"] = _digest(detail)
-    write_atomic(path, json.dumps(store, indent=1).encode(), 0o600)
+    with _store().edit() as answers:
+        for earlier in ("yes", "no"):
+            answers.get(earlier, {}).pop(f"{source}: {what}", None)
+        answers.setdefault(answer, {})[f"{source}: {what}"] = _digest(detail)
 
 
 def first_mention(source: Path, what: str, detail: str) -> bool:
@@ -46,15 +41,9 @@ def first_mention(source: Path, what: str, detail: str) -> bool:
     return True
 
 
-def _read() -> tuple[Path, Json]:
+def _store() -> JsonStore:
     path = paths.config_dir() / "trusted.json"
-    try:
-        store: Json = json.loads(path.read_bytes()) if path.exists() else {"version": VERSION}
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged ({error}). Remove it to be asked again.") from error
-    if store["version"] > VERSION:
-        raise UsageError(f"{path} was written by a newer tyke. Upgrade to open it.")
-    return path, store
+    return JsonStore(path, None, check_objects, lock="trusted.lock", indent=1)
 
 
 def _digest(detail: str) -> str:

@@ -1,18 +1,14 @@
 """The seven steps in which a blank agent is raised, and how far an agent has come."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tyke.core import bounded_json
-from tyke.core.atomic import write_atomic
-from tyke.core.errors import UsageError
+from tyke.core.json_store import JsonStore
 from tyke.spec.naming import given_name, own_file
 
 StepStatus = Literal["open", "done", "skipped"]
 
-VERSION = 1
 PROGRESS = ".tyke/journey.json"  # in a folder that no tool writes unasked
 OLD_SKIP = "- Research: skipped"  # how earlier releases ended the journey, in MEMORY.md
 FINISHED = "I am all grown up! Give me a task, or ask me to learn a new skill."
@@ -113,25 +109,16 @@ class Journey:
 
             skills.install(self.home, stage.skill)
         else:
-            self._record(self._recorded() | {stage.id: "skipped"})
+            self._store().write(self._recorded() | {stage.id: "skipped"})
         self.record_if_finished()
 
     def record_if_finished(self) -> None:
         if "open" not in (statuses := self.statuses()).values() and statuses != self._recorded():
-            self._record(statuses)
+            self._store().write(statuses)
 
     def _recorded(self) -> dict[str, StepStatus]:
-        path = self.home / PROGRESS
-        try:
-            data = bounded_json.loads(path.read_bytes())
-            if data["version"] > VERSION:
-                raise UsageError(f"{path} was written by a newer tyke. Upgrade.")
-            return {id: "done" if was == "done" else "skipped" for id, was in data["steps"].items()}
-        except FileNotFoundError:
-            return {}
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UsageError(f"{path} is damaged ({error!r}). Remove it.") from error
+        steps = self._store().read()
+        return {id: "done" if was == "done" else "skipped" for id, was in steps.items()}
 
-    def _record(self, statuses: dict[str, StepStatus]) -> None:
-        data = json.dumps({"version": VERSION, "steps": statuses}, indent=1)
-        write_atomic(self.home / PROGRESS, data.encode())
+    def _store(self) -> JsonStore:
+        return JsonStore(self.home / PROGRESS, "steps", private=False, indent=1)

@@ -16,8 +16,8 @@ from tyke.config.settings import Settings
 from tyke.core import paths
 from tyke.core.codec import Redact
 from tyke.core.errors import UsageError
+from tyke.core.json_store import JsonStore
 from tyke.frontends.cli.flags import add_run_flags, options_from
-from tyke.frontends.lab import stored
 from tyke.frontends.lab.deployment import BLANK_AGENT, private_folder
 from tyke.frontends.lab.folder import AgentFolder
 from tyke.frontends.lab.settings import KEYS
@@ -125,7 +125,7 @@ def _home(name: str, root: Path) -> Path:
 def _host_secrets(home: Path, root: Path, options: Options) -> Secrets:
     """All that visitors must not get: stored secrets, and each provider key that can be found."""
     keys = [key for at in (root, home) for key in Settings(at, options.keys).provider_keys()]
-    in_the_lab = stored.load(private_folder(home) / "settings.json")
+    in_the_lab = JsonStore(private_folder(home) / "settings.json").read()
     return Secrets("", [*keys, *((name, in_the_lab.get(name, "")) for name in KEYS)])
 
 

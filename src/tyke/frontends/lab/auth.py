@@ -14,7 +14,7 @@ from tyke.config.options import Options
 from tyke.core import paths
 from tyke.core.atomic import write_atomic
 from tyke.core.errors import UsageError
-from tyke.frontends.lab import stored
+from tyke.core.json_store import JsonStore
 from tyke.frontends.lab.deployment import Deployment, private_folder
 from tyke.frontends.lab.engine import Lab
 
@@ -117,10 +117,10 @@ class Workshop:
 
 def _recovery_code(folder: Path) -> str:
     """The visitor's code, made when it is first needed."""
-    if not (code := stored.load(folder / "visitor.json").get("recovery_code")):
+    if not (code := JsonStore(folder / "visitor.json").read().get("recovery_code")):
         letters = "".join(secrets.choice(CODE_ALPHABET) for _ in range(CODE_LENGTH))
         code = "-".join(re.findall("....", letters))
-        stored.save(folder / "visitor.json", {"recovery_code": code})
+        JsonStore(folder / "visitor.json").write({"recovery_code": code})
     return str(code)
 
 

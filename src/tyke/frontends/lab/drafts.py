@@ -3,20 +3,20 @@
 from pathlib import Path
 
 from tyke.core.errors import UsageError
-from tyke.frontends.lab import stored
+from tyke.core.json_store import JsonStore
 
 MAX_CHARACTERS = 5_000_000
 
 
 class Drafts:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "drafts.json"
-        self.values: dict[str, str] = stored.load(self._path)
+        self._store = JsonStore(folder / "drafts.json")
+        self.values: dict[str, str] = self._store.read()
 
     def set(self, name: str, text: str) -> None:
         """The page chooses the names. Empty text deletes the draft."""
         values = {key: each for key, each in (self.values | {name: text}).items() if each}
         if sum(map(len, [*values, *values.values()])) > MAX_CHARACTERS:
             raise UsageError("There is too much unsaved text to keep. Save some files.")
-        stored.save(self._path, values)
+        self._store.write(values)
         self.values = values

@@ -3,7 +3,7 @@
 import re
 
 from tyke.core.errors import UsageError
-from tyke.frontends.lab import stored
+from tyke.core.json_store import JsonStore
 from tyke.frontends.lab.deployment import Deployment
 from tyke.models.address import base_url
 from tyke.models.catalog import CLOUDS
@@ -15,14 +15,14 @@ ADDRESSES = ("OLLAMA_HOST", *dict.fromkeys(cloud.url_name for cloud in CLOUDS.va
 
 class LabSettings:
     def __init__(self, deployment: Deployment) -> None:
-        self._kind, self._path = deployment.kind, deployment.private / "settings.json"
+        self._kind, self._store = deployment.kind, JsonStore(deployment.private / "settings.json")
         # A visitor who could name an address would reach the host's network, with the host's keys.
         self.names = (
             "model",
             *KEYS,
             *(() if deployment.kind == "workshop" else (*ADDRESSES, "hosts")),
         )
-        self.values: dict[str, str] = stored.load(self._path)
+        self.values: dict[str, str] = self._store.read()
 
     @property
     def variables(self) -> dict[str, str]:
@@ -40,7 +40,7 @@ class LabSettings:
         if value:
             self._check(name, value)
         values = {key: each for key, each in (self.values | {name: value}).items() if each}
-        stored.save(self._path, values)
+        self._store.write(values)
         self.values = values
 
     @property

@@ -8,8 +8,8 @@ from pathlib import Path
 from tyke.core.codec import Redact, encode, redacted
 from tyke.core.conversation import Conversation, records
 from tyke.core.events import Progress, RunEnd, StreamReset, TextDelta
+from tyke.core.json_store import JsonStore
 from tyke.core.messages import Json, Message
-from tyke.frontends.lab import stored
 
 EVENT = "lab_event"  # the key under which the log holds what is shown but is no message
 CHECKPOINT_SECONDS = 1
@@ -28,7 +28,7 @@ class PageLog:
         self._streaming: list[Json] = []  # the pieces of a reply, or a progress bar
         found = map(_event, records(self._log) if self._log.exists() else ())
         self._events = [event for event in found if event]
-        if killed := stored.load(self._checkpoint):
+        if killed := JsonStore(self._checkpoint).read():
             self.unsent, self._streaming = killed["unsent"], [encode(TextDelta(killed["partial"]))]
             self.keep_partial(redact)
             self.end_turn(RunEnd("interrupted"))
@@ -105,7 +105,7 @@ class PageLog:
         partial = self._partial()
         self._saved_at = time.monotonic() if partial else 0.0  # a reply's start is saved at once
         with suppress(OSError):  # a full disk must not end the turn
-            stored.save(self._checkpoint, {"unsent": self.unsent, "partial": partial})
+            JsonStore(self._checkpoint).write({"unsent": self.unsent, "partial": partial})
 
 
 def _event(record: Json) -> Json | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import Redact, redacted
 from tyke.core.events import RunIO
+from tyke.core.json_store import JsonStore
 from tyke.core.messages import Json, Message, estimate
 from tyke.core.model import Capabilities, Model, Request
-from tyke.frontends.lab import stored
 from tyke.models.address import shown
 from tyke.models.http import HttpClientTransport, Response, Transport
 from tyke.safety.diff import unified
@@ -30,7 +30,7 @@ class RequestTrace:
     def __init__(self, path: Path, turn: int) -> None:
         self.turn, self._path = turn, path
         self._steps: deque[Json] = deque(maxlen=MAX_STEPS)
-        self._latest: dict[str, str] = stored.load(path)
+        self._latest: dict[str, str] = JsonStore(path).read()
         self._earlier: dict[str, str] = {}
 
     def record(self, request: Request, model: Model) -> Json:
@@ -78,7 +78,7 @@ class RequestTrace:
         if prompt != self._latest:
             self._latest = prompt
             with suppress(OSError):  # a full disk must not end the turn
-                stored.save(self._path, prompt)
+                JsonStore(self._path).write(prompt)
 
 
 def _part(source: str, old: str | None, new: str | None) -> Json:

@@ -1,39 +1,35 @@
 """Which tool mode has scored best for a model: in `tyke models --tune`, or in our own runs."""
 
-import json
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from tyke.core import paths
-from tyke.core.atomic import write_atomic
+from tyke.core.errors import UsageError
+from tyke.core.json_store import JsonStore
 
-VERSION = 1
 MEASURED = {"smollm2": "guided", "smollm3": "guided"}  # by a part of the name
 
 
 def best_mode(model: str) -> str:
     """Empty if the model has never been scored."""
     ours = (mode for family, mode in MEASURED.items() if family in model.lower())
-    return _stored(file()).get(model) or next(ours, "")
+    return _stored(_store()).get(model) or next(ours, "")
 
 
 def remember(model: str, mode: str) -> None:
-    _stored.cache_clear()
-    record = {"version": VERSION, "modes": _stored(file()) | {model: mode}}
-    paths.private(file().parent)
-    write_atomic(file(), json.dumps(record, indent=2).encode() + b"\n")
+    paths.private(paths.data_dir())
+    with _store().edit() as modes:
+        modes[model] = mode
     _stored.cache_clear()
 
 
-def file() -> Path:
-    return paths.data_dir() / "tool-modes.json"
+def _store() -> JsonStore:
+    path = paths.data_dir() / "tool-modes.json"
+    return JsonStore(path, "modes", lock="tool-modes.lock", private=False, indent=2, end="\n")
 
 
 @cache
-def _stored(path: Path) -> dict[str, str]:
-    with suppress(OSError, ValueError, TypeError, KeyError):  # tuning again makes a new file
-        record = json.loads(path.read_bytes())
-        if record["version"] == VERSION:
-            return dict(record["modes"])
+def _stored(store: JsonStore) -> dict[str, str]:
+    with suppress(OSError, UsageError):  # a run can do without it; the next tuning names the fault
+        return store.read()
     return {}
