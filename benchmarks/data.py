@@ -15,8 +15,8 @@ import time
 from itertools import accumulate
 from pathlib import Path
 
-from tyke.documents.search import best_passages
 from tyke.safety.workspace import Workspace
+from tyke.tools.builtin.data import find_passages
 
 MOST_TIMES_RIPGREP, MOST_MIB = 3, 200
 ROUNDS, CHANGED = 15, 10
@@ -64,8 +64,8 @@ def search(folder, count=10_000):
     query = [words[100], words[1000], words[10_000]]  # a common word, a middling one, a rare one
 
     def ours():
-        found = best_passages(Workspace(folder), folder, " ".join(query), limit=8, seconds=600)
-        assert found.passages and not found.notes
+        found = find_passages(Workspace(folder), folder, " ".join(query), limit=8, seconds=600)
+        assert found.passages and not found.unsearched and not found.pending
 
     def ripgrep():
         line = ["rg", "-i", "-n", "|".join(query), "."]

@@ -94,27 +94,27 @@ def _several(
 
 
 def _file(name: str, path: Path) -> str | Image:
-    from tyke import documents
+    from tyke.documents import read
 
     try:
         with path.open("rb") as file:  # it may be a pipe, as with <(command)
-            head = file.read(documents.HEAD)
-            largest = documents.LARGEST if documents.is_document(head, name) else LARGEST
+            head = file.read(read.HEAD)
+            largest = read.LARGEST if read.is_document(head, name) else LARGEST
             return _content(name, head + file.read(largest), largest)
     except OSError as error:
         raise ToolError(f"Cannot attach {name}: {error.strerror}.") from None
 
 
 def _content(name: str, data: bytes, largest: int) -> str | Image:
-    from tyke import documents
+    from tyke.documents import read
 
     if len(data) > largest:
         way = TOO_LARGE if largest == LARGEST else f"is over {largest // 10**6} MB. Send a part."
         raise ToolError(f"{name} {way}")
-    if kind := documents.image_type(data):
+    if kind := read.image_type(data):
         from base64 import b64encode
 
         return Image(kind, b64encode(data).decode())
-    if len(text := documents.parse(data, name).text) > LARGEST:
+    if len(text := read.parse(data, name).text) > LARGEST:
         raise ToolError(f"The text of {name} {TOO_LARGE}")
     return text.strip("\n").rstrip()

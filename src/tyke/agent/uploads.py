@@ -28,7 +28,7 @@ def file(name: str, base64: str) -> Text | Image:
 
 def image(name: str, base64: str) -> Text | Image:
     """Its type is read from its bytes, since providers refuse one that is mislabelled."""
-    from tyke.documents import image_type
+    from tyke.documents.read import image_type
 
     if not image_type(_decoded(name, base64)):
         raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")

@@ -14,6 +14,8 @@ from tyke.safety.ignore import NOISE, Ignore, matches, with_folder
 from tyke.safety.workspace import Workspace
 
 IGNORED = "is ignored. Give it as path to search it."
+HIDDEN = "is hidden. Give it as path to search it."
+LINK = "is a link. Give it as path to search it."
 
 
 def walk(
@@ -77,8 +79,8 @@ class FileView:
             target = self.workspace.resolve(path)
             inside = self.workspace.zone(target, writing=False) in ("agent_home", "inside")
             if inside and target.is_file() and target.stat().st_size <= max_bytes:
-                from tyke import documents
+                from tyke.documents.read import read
 
-                text = documents.read(target).text
+                text = read(target).text
                 return self.redact(text) if len(text) <= max_bytes else None
         return None

@@ -15,6 +15,7 @@ from tyke.core.errors import ToolError
 from tyke.documents.tables import describe_table, is_table
 from tyke.documents.tables.database import open_database
 from tyke.documents.tables.query import Query
+from tyke.tools.builtin.data import description_text, query_output
 
 SPENDING = """Date,Category,Unit Price
 2026-01-13,coffee,1200.50
@@ -30,7 +31,7 @@ def query(ws):
         if data is not None:
             (ws / name).write_bytes(data.encode() if isinstance(data, str) else data)
         with open_database(ws / name, name) as database:
-            return Query(database, sql, check).run(4000).text
+            return query_output(database, sql, check, 4000).text
 
     (ws / "s.csv").write_text(SPENDING)
     return query
@@ -39,6 +40,14 @@ def query(ws):
 def test_a_result_names_its_source(query):
     answer = query("select sum(\"unit price\") as total from t where category = 'COFFEE'")
     assert answer == "total = 1197.5\nSource: s.csv, 4 rows."
+
+
+def test_rows_are_data_and_come_as_they_are_asked_for(query, ws):
+    endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n"
+    with open_database(ws / "s.csv", "s.csv") as database:
+        with Query(database, endless, lambda: None).run() as result:
+            assert (result.columns, next(result.rows), next(result.rows)) == (["i"], (1,), (2,))
+        assert database.describe().tables[0].columns[1].values == ("Café", "coffee", "rent")
 
 
 GERMAN = """Date;Category;Unit Price
@@ -240,7 +249,7 @@ def test_each_sheet_of_a_workbook_is_a_table(query, ws):
     answer = query("select day, name from t join our_people on who = id", name="b.xlsx")
     assert answer.startswith("Day | name\n2026-01-02 | Ada\nSource: b.xlsx, sheet Orders, 1 row.")
     assert 'Other sheets, each a table: "Our people"' in query("select * from b", name="b.xlsx")
-    assert "Hidden sheets are left out: Old" in describe_table(ws / "b.xlsx", "b.xlsx")
+    assert "Hidden sheets are left out: Old" in describe_table(ws / "b.xlsx", "b.xlsx").notes[0]
 
 
 @pytest.mark.parametrize("name", ["e.jsonl", "e.json", "e.log"])
@@ -279,7 +288,7 @@ def test_a_description_gives_few_values_and_no_samples(ws):
     rows = "".join(f"2026-01-{n + 1:02},{'ab'[n % 2]},£{n}.50\n" for n in range(20))
     (ws / "s.csv").write_text("date,the kind,amount\n" + rows)
     assert is_table(ws / "s.csv")
-    assert describe_table(ws / "s.csv", "s.csv") == (
+    assert description_text(describe_table(ws / "s.csv", "s.csv")) == (
         "Table t (s.csv, 20 rows) has the columns:\n- date (date, as YYYY-MM-DD)\n"
         "- \"the kind\" (text): 'a', 'b'\n- amount (number, in £)"
     )
@@ -325,7 +334,7 @@ def test_any_text_is_a_table_or_an_error_that_says_why(tmp_path_factory, pieces,
     path.write_text("".join(pieces))
     try:
         with open_database(path, "a") as database:
-            answer = Query(database, "select count(*) n from t", lambda: None).run(4000).text
+            answer = query_output(database, "select count(*) n from t", lambda: None, 4000).text
             assert answer.startswith(f"n = {database.tables[0].rows}\n")
     except ToolError as error:
         assert re.match(r"a: (line \d+|it is empty)", str(error))

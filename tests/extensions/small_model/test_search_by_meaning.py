@@ -6,9 +6,10 @@ from scripted import call
 from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core import paths
-from tyke.documents.search import best_passages, meaning
+from tyke.documents.search import meaning
 from tyke.models.embedded import engine, names, store
 from tyke.safety.workspace import Workspace
+from tyke.tools.builtin.data import find_passages
 
 TOPICS = (("teeth", "Dentist"), ("car", "Garage"))
 
@@ -21,7 +22,7 @@ def search(ws):
 
     def search(question, **options):
         search.embedded = []
-        found = best_passages(Workspace(ws), ws, question, chars=20, embed=embed, **options)
+        found = find_passages(Workspace(ws), ws, question, chars=20, embed=embed, **options)
         return list(map(str, found.passages))
 
     (ws / "a.md").write_text("It rained all day long.\nDentist on Monday.\n")

@@ -122,7 +122,7 @@ def test_nested_repositories_and_the_global_ignore_file_count_as_in_git(
 
 
 def test_grep_streams_one_named_file_past_the_size_limit(use, ws, monkeypatch):
-    monkeypatch.setattr("tyke.documents.LARGEST", 100)
+    monkeypatch.setattr("tyke.tools.builtin.search.LARGEST", 100)
     monkeypatch.setattr("tyke.tools.builtin.excerpt.BLOCK", 50)
     (ws / "f").write_text("a line\n" * 99 + "needle\n")
     assert use("grep", pattern="needle", path="f").text == "f:100: needle"

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tyke import documents
 from tyke.core import paths
 from tyke.core.text import listed
-from tyke.documents.search.passages import PROSE, Passage, split
+from tyke.documents.read import read
+from tyke.documents.read.document import DocumentError
+from tyke.documents.search.passages import Passage, split
 from tyke.documents.search.terms import TOKENIZER, terms
 
 VERSION = 1  # in an index's name: a change to the tables, terms or embeddings starts a new one
@@ -20,6 +21,7 @@ KEPT_SECONDS = 30 * 24 * 3600
 MOST_KEPT = 50
 COMMIT_SECONDS = 1.0
 LARGEST_TEXT = 10_000_000  # characters of one file
+TOO_LONG = f"has over {LARGEST_TEXT // 10**6} million characters."
 TABLES = f"""
 PRAGMA secure_delete = ON;
 PRAGMA synchronous = NORMAL;
@@ -30,7 +32,7 @@ CREATE INDEX IF NOT EXISTS by_name ON passages (name);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, heading, text, content='', {TOKENIZER});
 """
 BEST = """
-SELECT name, line, page, heading, text FROM passages JOIN (
+SELECT name, line, page, heading, text, -score FROM passages JOIN (
     SELECT rowid AS id, bm25(words, 0.5, 2, 1) AS score FROM words(?) ORDER BY score LIMIT ?
 ) USING (id) ORDER BY score, name, id
 """
@@ -129,27 +131,22 @@ class Index:
     def _add(self, name: bytes) -> str | None:
         path = Path(os.fsdecode(os.path.join(self._folder, name)))
         try:
-            document = documents.read(path)
-            pages = list(document.pages)
-        except documents.DocumentError as error:
+            document = read(path)
+            if sum(map(len, document.pages)) > LARGEST_TEXT:
+                return TOO_LONG
+        except DocumentError as error:
             return error.reason
-        if sum(map(len, pages)) > LARGEST_TEXT:
-            return f"has over {LARGEST_TEXT // 10**6} million characters. Use grep or query_table."
-        headings = path.suffix.lower() in (*PROSE, ".docx", ".odt", ".pptx", ".epub", ".xlsx")
-        for page, text in enumerate(pages, 1):
-            for line, heading, body in split(
-                text.encode(errors="replace").decode(), headings=headings
-            ):
-                row = [name, line, page if document.paged else None, heading, body]
-                id = self._db.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", row
-                ).lastrowid
-                self._db.execute(
-                    "INSERT INTO words (rowid, name, heading, text) VALUES (?, ?, ?, ?)",
-                    [id, *_terms(name, heading, body)],
-                )
-        if document.paged and (blank := [str(n) for n, p in enumerate(pages, 1) if not p.strip()]):
-            return f"has no text on page {listed(blank, 5)}. A scan needs OCR."
+        for passage in split(path.name, document.blocks()):
+            heading = passage.heading.encode(errors="replace").decode()
+            text = passage.text.encode(errors="replace").decode()
+            row = [name, passage.line, passage.page, heading, text]
+            added = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            self._db.execute(
+                "INSERT INTO words (rowid, name, heading, text) VALUES (?, ?, ?, ?)",
+                [added.lastrowid, *_terms(name, heading, text)],
+            )
+        if blank := document.blank_pages():
+            return f"has no text on page {listed([str(n) for n in blank], 5)}. A scan needs OCR."
         return None
 
     def _remove(self, name: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def closest(
     if not 0 < len(rows) <= MOST_PASSAGES:
         return []
     asked = np.array(embed([question])[0], np.float32)
-    found: dict[str, tuple[float, Passage]] = {}  # by sentence, so that a repeated one shows once
+    found: dict[str, Passage] = {}  # by sentence, so that a repeated one shows once
     for id, (passage, vectors) in rows.items():
         sentences = [each.strip() for each in SENTENCE.findall(passage.text) if each.strip()]
         if not vectors and sentences and time.monotonic() < deadline:
@@ -33,6 +34,6 @@ def closest(
             index.keep_vectors(id, passage.text, vectors)
         if vectors:
             scores = np.frombuffer(vectors, np.float16).reshape(len(sentences), -1) @ asked
-            if scores.max() >= ALIKE:
-                found.setdefault(sentences[scores.argmax()], (scores.max(), passage))
-    return [(found[each][1], each) for each in sorted(found, key=lambda each: -found[each][0])]
+            if (score := float(scores.max())) >= ALIKE:
+                found.setdefault(sentences[scores.argmax()], replace(passage, score=score))
+    return [(found[each], each) for each in sorted(found, key=lambda each: -found[each].score)]

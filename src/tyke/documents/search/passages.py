@@ -1,15 +1,13 @@
 """Cuts a document into passages, and a passage down to its best sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from tyke.documents.read.document import Block
 from tyke.documents.search.terms import rank
 
 SIZE = 700  # characters: a paragraph or two
-LONGEST_HEADING = 100
-HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
-PROSE = (".md", ".markdown", ".txt", ".org", ".rst")  # elsewhere, `# ` opens a comment
 # Up to the end of a sentence or a line, or else to a space, or else to the size.
 SENTENCE = re.compile(
     rf".{{0,{SIZE // 2}}}?(?:[.!?][\"')]? +|[。！？]|\n+|\Z)|.{{1,{SIZE // 2}}} |.{{{SIZE // 2}}}"
@@ -23,6 +21,7 @@ class Passage:
     page: int | None
     heading: str
     text: str
+    score: float = 0.0  # higher is better, within one search
 
     @property
     def source(self) -> str:
@@ -33,43 +32,44 @@ class Passage:
         return self.source + heading + (f": {self.text}" if self.text else "")
 
 
-def split(text: str, *, headings: bool) -> Iterator[tuple[int, str, str]]:
-    """The line, heading and text of each passage. `headings` says whether `#` marks them."""
-    heading, start, size, fenced = "", 1, 0, False
-    held: list[str] = []
-    told = True  # whether a passage carries the heading yet
+def split(path: str, blocks: Iterable[Block]) -> Iterator[Passage]:
+    """No passage spans two headings or two pages. A heading with no text is a passage too."""
+    section: list[Block] = []
+    for block in blocks:
+        if section and (block.kind == "heading" or block.page != section[0].page):
+            yield from _section(path, section)
+            section = []
+        section.append(block)
+    if section:
+        yield from _section(path, section)
 
-    def flush() -> Iterator[tuple[int, str, str]]:
-        nonlocal size, told
-        if body := "".join(held).rstrip():
-            told = True
-            yield start, heading, body
-        held.clear()
-        size = 0
 
-    for number, line in enumerate(text.split("\n"), 1):
-        fenced ^= line.startswith("```")
-        if headings and not fenced and len(line) < LONGEST_HEADING and (m := HEADING.match(line)):
-            yield from flush()
-            if not told:
-                yield start, heading, ""
-            heading, start, told = m[1].strip(), number, False
-        elif not line.strip():
-            if size > SIZE // 2:
-                yield from flush()
-            elif held:
-                held.append("\n")
-        else:
+def _section(path: str, blocks: list[Block]) -> Iterator[Passage]:
+    first = blocks[0]
+    heading = first.headings[-1] if first.headings else ""
+    body = blocks[1:] if first.kind == "heading" else blocks
+    for line, text in _packed(body) if body else [(first.line, "")]:
+        yield Passage(path, line, first.page, heading, text.rstrip())
+
+
+def _packed(blocks: list[Block]) -> Iterator[tuple[int, str]]:
+    """Texts of up to SIZE, each with its line. One that is half full ends at an empty line."""
+    held, start, size, last = "", 0, 0, 0
+    for block in blocks:
+        for number, line in enumerate(block.text.split("\n"), block.line):
+            if not line.strip():
+                continue
+            gap, last = "\n" * (number - last - 1) if held else "", number
             for piece in [f"{line}\n"] if len(line) < SIZE else SENTENCE.findall(f"{line}\n"):
-                if size + len(piece) > SIZE:
-                    yield from flush()
+                if size + len(piece) > SIZE or (gap and size > SIZE // 2):
+                    if held.strip():
+                        yield start, held
+                    held, size, gap = "", 0, ""
                 if not held:
                     start = number
-                held.append(piece)
-                size += len(piece)
-    yield from flush()
-    if not told:
-        yield start, heading, ""
+                held, size, gap = held + gap + piece, size + len(piece), ""
+    if held.strip():
+        yield start, held
 
 
 def narrow(passage: Passage, query: str, chars: int) -> Passage:

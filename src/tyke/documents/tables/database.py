@@ -5,69 +5,58 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
+from tyke.documents.tables import (
+    DELIMITED,
+    JSON_LINES,
+    MOST_DESCRIBED,
+    WORKBOOKS,
+    Column,
+    Description,
+    Table,
+    is_log,
+)
 from tyke.documents.tables.delimited import read_delimited
-from tyke.documents.tables.kinds import DELIMITED, JSON_LINES, WORKBOOKS, is_log
 from tyke.documents.tables.lines import read_json, read_lines
-from tyke.documents.tables.load import Column, Table, load, quoted
+from tyke.documents.tables.load import load, quoted
 from tyke.documents.tables.records import json_sheet, log_sheet
 from tyke.documents.tables.sheet import HEAD, Sheet, Tell, read_sheet, width
 from tyke.documents.tables.workbook import Workbook
 
 FEW_VALUES = 12
 SHORT_VALUE = 40
-MOST_DESCRIBED = 60  # columns
 
 
 @dataclass
 class Database:
-    name: str  # the file's, as it is shown
     connection: sqlite3.Connection
     tables: list[Table]  # a workbook's are named for its sheets. `t` means the first
     notes: list[str]
 
-    def source(self, table: Table) -> str:
-        sheet = f", sheet {table.name}" * (len(self.tables) > 1)
-        return f"{self.name}{sheet}, {table.rows:,} row{'s' * (table.rows != 1)}"
-
-    def describe(self) -> str:
-        """Sample values are left out, as small models copy them into WHERE."""
-        lines = []
+    def describe(self) -> Description:
+        tables = []
         for table in self.tables:
-            name = "t" if table is self.tables[0] else spelled(table.name)
-            lines.append(f"Table {name} ({self.source(table)}) has the columns:")
-            for column in table.columns[:MOST_DESCRIBED]:
-                values = self.few_values(table, column)
-                kind = {"date": "date, as YYYY-MM-DD"}.get(column.kind, column.kind)
-                kind += f", in {column.unit}" * bool(column.unit)
-                lines.append(f"- {spelled(column.name)} ({kind}){': ' * bool(values)}{values}")
-            if rest := [spelled(column.name) for column in table.columns[MOST_DESCRIBED:]]:
-                lines.append(f"- {listed(rest, 200)}")
-            lines += [*table.notes, *(note for column in table.columns for note in column.notes)]
-        return "\n".join([*lines, *self.notes])
+            first, rest = table.columns[:MOST_DESCRIBED], table.columns[MOST_DESCRIBED:]
+            first = [replace(each, values=self.few_values(table, each)) for each in first]
+            tables.append(replace(table, columns=first + rest))
+        return Description(tables, self.notes)
 
-    def few_values(self, table: Table, column: Column) -> str:
-        """Every value of a column that has few, written as SQL."""
+    def few_values(self, table: Table, column: Column) -> tuple[str | float, ...]:
+        """Every value of a column that has few. A mere sample would be copied into WHERE."""
         name = quoted(column.name)
         query = f"SELECT DISTINCT {name} FROM {quoted(table.name)} WHERE {name} IS NOT NULL LIMIT ?"
         values = [value for (value,) in self.connection.execute(query, [FEW_VALUES + 1])]
         if len(values) > FEW_VALUES or any(len(str(value)) > SHORT_VALUE for value in values):
-            return ""
-        if column.kind == "number":
-            numbers = (str(value).removesuffix(".0") for value in sorted(values))
-            return ", ".join(numbers) * (len(values) * 2 <= table.rows)
-        return ", ".join("'" + value.replace("'", "''") + "'" for value in sorted(values))
-
-
-def spelled(name: str) -> str:
-    """A name as it has to be written in SQL."""
-    return name if re.fullmatch(r"(?!\d)\w+", name) else '"' + name.replace('"', '""') + '"'
+            return ()
+        if column.kind == "number" and len(values) * 2 > table.rows:
+            return ()
+        return tuple(sorted(values))
 
 
 _lock = threading.Lock()
@@ -95,7 +84,7 @@ def open_database(
 def _load(path: Path, name: str, check: Callable[[], None]) -> Database:
     # With no name, SQLite uses a temporary file, so memory does not grow with the table.
     connection = sqlite3.connect("", check_same_thread=False, cached_statements=0)
-    database = Database(name, connection, [], [])
+    database = Database(connection, [], [])
     try:
         with path.open("rb") as file, connection:
             if path.suffix.lower() in WORKBOOKS:
@@ -113,6 +102,8 @@ def _load(path: Path, name: str, check: Callable[[], None]) -> Database:
         if isinstance(error, ValueError | sqlite3.Error):
             raise ToolError(f"{name}: {error}.") from None
         raise
+    for table in database.tables:
+        table.file, table.sheet = name, table.name if len(database.tables) > 1 else ""
     return database
 
 

@@ -4,41 +4,19 @@ import math
 import re
 import sqlite3
 from collections.abc import Callable, Set
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
 
 from tyke.core.text import listed
+from tyke.documents.tables import Column, Table
 from tyke.documents.tables.sheet import Sheet
 from tyke.documents.tables.values import Evidence, Reading, reader
 
 CELLS_AT_ONCE = 50_000
 MOST_COLUMNS = 900  # each may need a second, and SQLite allows 2,000
 TYPES = {"number": "NUMERIC", "date": "TEXT", "text": "TEXT COLLATE NOCASE"}
-
-
-@dataclass
-class Column:
-    name: str
-    kind: Literal["text", "number", "date"] = "text"
-    unit: str = ""
-    has_fractions: bool = False
-    notes: list[str] = field(default_factory=list)  # told with each result that uses the column
-
-    @property
-    def declaration(self) -> str:
-        # NUMERIC would store 10.00 as an integer, and 10.00 / 4 would then be 2.
-        return f"{quoted(self.name)} {'REAL' if self.has_fractions else TYPES[self.kind]}"
-
-
-@dataclass
-class Table:
-    name: str
-    columns: list[Column]
-    rows: int
-    notes: list[str]
 
 
 class _Field(NamedTuple):
@@ -81,7 +59,7 @@ def load(
             notes.append(f"Line {line} holds the totals of the rows above, and is left out.")
         fields += [extra for each in fields if (extra := _as_written(db, each, taken))]
         names = [quoted(each.column.name) for each in fields]
-        typed = [each.column.declaration for each in fields]
+        typed = [_declaration(each.column) for each in fields]
         db.execute(f"CREATE TABLE {quoted(name)} ({', '.join(typed)})")
         rows = db.execute(
             f"INSERT INTO {quoted(name)} (_rowid_, {', '.join(names)}) "
@@ -91,6 +69,11 @@ def load(
         _note_sums(db, table)
     db.execute("DROP TABLE temp.staged")
     return table
+
+
+def _declaration(column: Column) -> str:
+    # NUMERIC would store 10.00 as an integer, and 10.00 / 4 would then be 2.
+    return f"{quoted(column.name)} {'REAL' if column.has_fractions else TYPES[column.kind]}"
 
 
 def _stage(db: sqlite3.Connection, sheet: Sheet, check: Callable[[], None]) -> list[Evidence]:

@@ -1,24 +1,20 @@
-"""Runs one SELECT that can read nothing but a file's tables, and words its result."""
+"""Runs one SELECT that can read nothing but a file's tables."""
 
 import re
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 
 from tyke.core.errors import ToolError, suggest
-from tyke.core.text import listed
-from tyke.documents.tables.database import Database, spelled
-from tyke.documents.tables.load import Column, Table, quoted
-from tyke.safety.plan import ToolOutput
+from tyke.documents.tables import Column, Table, spelled
+from tyke.documents.tables.database import Database
+from tyke.documents.tables.load import quoted
 
-MOST_ROWS = 200
 LARGEST_VALUE = 20_000_000
 TEXT = r"'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/"  # strings and comments, which are never touched
 QUOTED = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]'
-READ_ONLY = "Only one SELECT can be run. To change the file, use another tool."
-WHOLE_DIVISION = "SQLite divides whole numbers with no fraction. To keep it, write 1.0 * a / b."
 ALLOWED = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -27,8 +23,25 @@ ALLOWED = (
 )
 
 
+class QueryError(ToolError):
+    """The SQL does not fit the tables, so their description would help to mend it."""
+
+
+class ReadOnlyError(ToolError):
+    """The SQL would do more than read."""
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    columns: list[str]
+    rows: Iterator[tuple[str | float | bytes | None, ...]]  # each is fetched as it is asked for
+    tables: list[Table]  # those that were read, each with only the columns that the query names
+    summed_text: list[Column]  # added up, though only the digits that open a cell count
+    whole_division: bool  # it divides, with no sign that a fraction takes part
+
+
 class Query:
-    """A query as a model wrote it. A name that fails is looked up more loosely."""
+    """A query as it was typed. A name that fails is looked up more loosely."""
 
     def __init__(self, database: Database, sql: str, check: Callable[[], None]) -> None:
         self.database, self.check = database, check
@@ -36,21 +49,25 @@ class Query:
         self.read: set[tuple[str, str]] = set()  # the tables and columns that it uses
         self.aliases: list[str] = []
 
-    def run(self, room: int) -> ToolOutput:
-        """The result in about `room` bytes, with its source."""
+    @contextmanager
+    def run(self) -> Iterator[QueryResult]:
+        """The result, whose rows can be read inside the `with` block."""
         if name := self._number_for_column():
             raise ToolError(f'{name} is a number here. For the column, write "{name}" in quotes.')
         try:
             while True:
+                started = False
                 try:
-                    with self._guarded() as connection:
-                        return self._result(connection.execute(self.sql), room)
+                    with self._guarded() as db, closing(db.execute(self.sql)) as cursor:
+                        started = True
+                        yield self._result(cursor)
+                        return
                 except (sqlite3.Error, ValueError) as error:
                     self.check()
                     if str(error) == "interrupted":  # SQLite swallows what a callback raises
                         raise KeyboardInterrupt from None
-                    if not self._mend(str(error)):
-                        raise ToolError(self._explain(str(error))) from None
+                    if started or not self._mend(str(error)):
+                        raise self._explain(str(error)) from None
         finally:
             for alias in self.aliases:
                 self.database.connection.execute(f"DROP VIEW temp.{quoted(alias)}")
@@ -99,12 +116,12 @@ class Query:
         try:
             self.database.connection.execute(view)
         except sqlite3.Error as error:
-            raise ToolError(self._explain(str(error))) from None
+            raise self._explain(str(error)) from None
         self.aliases.append(name)
 
-    def _explain(self, error: str) -> str:
+    def _explain(self, error: str) -> ToolError:
         if re.search("not authorized|authorization denied|one statement|cannot modify", error):
-            return READ_ONLY
+            return ReadOnlyError("Only one SELECT can be run.")
         tables, hint = self.database.tables, ""
         if error.startswith("no such column: "):
             names = [column.name for table in tables for column in table.columns]
@@ -113,53 +130,20 @@ class Query:
             hint = " A query reads one file."
         elif error.startswith("no such function: "):
             hint = " This is SQLite: for parts of a date, use strftime('%Y-%m', column)."
-        return f"{error}.{hint}\n{self.database.describe()}"
+        return QueryError(f"{error}.{hint}")
 
-    def _result(self, cursor: sqlite3.Cursor, room: int) -> ToolOutput:
+    def _result(self, cursor: sqlite3.Cursor) -> QueryResult:
         if not cursor.description:
-            raise ToolError(f"Give a SELECT.\n{self.database.describe()}")
-        lines = [" | ".join(column[0] for column in cursor.description)]
-        left, count, blank, whole = room * 3 // 4, 0, True, True
-        for row in islice(cursor, MOST_ROWS):
-            count += 1
-            blank = blank and not any(row)
-            whole = whole and float not in map(type, row)
-            lines.append(" | ".join(map(_shown, row)))
-            if (left := left - len(lines[-1].encode())) < 0:
-                break
-        if cursor.fetchone():
-            lines.append(f"[Only the first {count} rows. Use COUNT, SUM, GROUP BY or OFFSET.]")
-        cursor.close()
-        if not count:
-            lines = ["No rows match."]
-        elif count == 1 and len(row) == 1:
-            lines = [" = ".join(lines)]
-        lines += self._footer(blank)
-        if count and whole and self._divides_whole_numbers():
-            lines.append(WHOLE_DIVISION)
-        return ToolOutput("\n".join(lines), empty=not count)
-
-    def _footer(self, blank: bool) -> Iterator[str]:
-        """The source, what was assumed in reading it and, if nothing was found, what is there."""
-        database, read = self.database, set(self.read)
-        used = [table for table in database.tables if table.name in {name for name, _ in read}]
-        for table in used:
-            yield f"Source: {database.source(table)}."
-            yield from table.notes
-            for column in table.columns:
-                if (table.name, column.name) in read and self._mentions(column):
-                    yield from column.notes
-                    if column.kind != "number" and self._adds_up(column):
-                        yield (
-                            f"{column.name} is text, so only the digits at the start of each cell "
-                            "were added, and this result may be wrong. Clean it with replace()."
-                        )
-                    if column.unit:
-                        yield f"{column.name} is in {column.unit}."
-                    if blank and (values := database.few_values(table, column)):
-                        yield f"The values of {spelled(column.name)} are: {values}."
-        if used and (others := [spelled(t.name) for t in database.tables if t not in used]):
-            yield f"Other sheets, each a table: {listed(others)}."
+            raise QueryError("Give a SELECT.")
+        tables = []
+        for table in self.database.tables:
+            if read := {column for name, column in self.read if name == table.name}:
+                named = [c for c in table.columns if c.name in read and self._mentions(c)]
+                tables.append(replace(table, columns=named))
+        text = [column for table in tables for column in table.columns if column.kind != "number"]
+        summed = list(filter(self._adds_up, text))
+        names = [column[0] for column in cursor.description]
+        return QueryResult(names, cursor, tables, summed, self._divides_whole_numbers())
 
     def _unquoted(self, filler: str) -> str:
         """The query with `filler` in place of each string, comment and quoted name."""
@@ -178,7 +162,6 @@ class Query:
         return _key(column.name) in map(_key, terms)
 
     def _divides_whole_numbers(self) -> bool:
-        """Whether the query has a division, and no sign that a fraction takes part in it."""
         bare = self._unquoted("")
         columns = (
             (table.name, column) for table in self.database.tables for column in table.columns
@@ -194,14 +177,14 @@ class Query:
 def _strict(sql: str) -> str:
     """Makes a misspelt "name" an error. SQLite would take it for text, and sum that to 0."""
 
-    def replace(match: re.Match[str]) -> str:
+    def rewrite(match: re.Match[str]) -> str:
         return quoted(match[1].replace('""', '"')) if match[1] else match[0]
 
     string = r'"(?:[^"]|"")*"'
     value = rf"(?:[=<>]|\b(?:like|then|else)\b|\bstrftime\()\s*{string}"
     values = rf"\bin\s*\(\s*{string}(?:\s*,\s*{string})*"
     other = r"`[^`]*`|\[[^\]]*\]"
-    return re.sub(rf'(?is){TEXT}|{other}|{value}|{values}|"((?:[^"]|"")+)"', replace, sql)
+    return re.sub(rf'(?is){TEXT}|{other}|{value}|{values}|"((?:[^"]|"")+)"', rewrite, sql)
 
 
 def _with_real_names(sql: str, tables: list[Table]) -> str:
@@ -211,7 +194,7 @@ def _with_real_names(sql: str, tables: list[Table]) -> str:
     loose = sorted((name for name in names.values() if spelled(name) != name), key=len)
     bare = "".join(rf"(?<!\w){re.escape(n)}(?!\w)|" for n in reversed(loose) if not n.isdigit())
 
-    def replace(match: re.Match[str]) -> str:
+    def rewrite(match: re.Match[str]) -> str:
         if match["file"]:
             return f"{match['verb']} {quoted(match['file'])}"
         word = match["name"] or ""
@@ -221,15 +204,9 @@ def _with_real_names(sql: str, tables: list[Table]) -> str:
         return word if word[0] in '"`[' and word[1:-1] in names.values() else quoted(name)
 
     file = r"\b(?P<verb>from|join)\s+(?P<file>[\w./-]*[./-][\w./-]+)"
-    return re.sub(rf"(?is){TEXT}|{file}|(?P<name>{QUOTED}|{bare}\w+\b(?!\())", replace, sql)
+    return re.sub(rf"(?is){TEXT}|{file}|(?P<name>{QUOTED}|{bare}\w+\b(?!\())", rewrite, sql)
 
 
 def _key(name: str) -> str:
     """A name without its case, accents, spaces and signs."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.12g}" if abs(value) < 1e9 else f"{value:.15g}"  # hides rounding in sums
-    return "NULL" if value is None else str(value).replace("\n", "\\n")

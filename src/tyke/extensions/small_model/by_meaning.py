@@ -8,6 +8,7 @@ from tyke.core.events import Notice
 from tyke.core.messages import ToolResult
 from tyke.extensions.small_model import mentions
 from tyke.tools.base import ToolContext
+from tyke.tools.builtin.data import find_passages
 from tyke.tools.locate import locate
 
 PASSAGES, PASSAGE_CHARS = 2, 140
@@ -38,7 +39,6 @@ class SearchByMeaning:
         return replace(result, text="".join(["\n\n".join([*passages, *rest]), *notes]), empty=False)
 
     def _passages(self, context: ToolContext, path: str) -> list[str]:
-        from tyke.documents.search import best_passages
         from tyke.models.embedded import embeddings, names, store
 
         # Only whoever already has tyke download its models gets one more unasked.
@@ -47,7 +47,7 @@ class SearchByMeaning:
             return []
         run, workspace = context.run, context.workspace
         embed = partial(embeddings.embed, io=run, offline=offline, llama_server=self._llama_server)
-        found = best_passages(
+        found = find_passages(
             workspace,
             locate(workspace, path),
             self._question,

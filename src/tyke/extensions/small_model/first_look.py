@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from tyke import documents
 from tyke.core.errors import ToolError
 from tyke.core.messages import Context
 from tyke.core.text import listed, truncate
+from tyke.documents.read import is_document, read
 from tyke.documents.tables import describe_table, is_table
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.example import FILE, LISTING, PASSAGES, TABLE
 from tyke.extensions.small_model.lines import best_lines, numbered
 from tyke.extensions.small_model.mentions import stems
 from tyke.safety.workspace import Workspace
+from tyke.tools.builtin.data import description_text, find_passages
 from tyke.tools.walk import FileView
 
 KNOWN_FILES = 2000
@@ -76,14 +77,14 @@ class FirstLook:
         for name in [file for file in files if is_table(Path(file))][:MOST_FILES]:
             with suppress(ToolError, OSError, ImportError):
                 if (path := self._path(name)) and path.stat().st_size <= LARGEST:
-                    shared[name] = len(words & stems(describe_table(path, name)))
+                    shared[name] = len(words & stems(description_text(describe_table(path, name))))
         return [max(shared, key=shared.__getitem__)] if any(shared.values()) else []
 
     def _file(self, name: str, tables: bool) -> Iterator[tuple[str, str]]:
         if not (path := self._path(name)):
             return
         with suppress(ToolError, OSError):
-            text = documents.read(path, name).text if path.stat().st_size <= LARGEST else None
+            text = read(path, name).text if path.stat().st_size <= LARGEST else None
             lines = self._redact(text or "").removesuffix("\n").split("\n")
             size = len((text or "").encode())
             if whole := text is not None and size <= self._room and len(lines) <= WHOLE_LINES:
@@ -91,12 +92,12 @@ class FirstLook:
                 yield FILE, f"{name}:\n{numbered(lines, range(len(lines))) if text else '(empty)'}"
             if tables and is_table(path):
                 with suppress(ToolError, ImportError):
-                    yield TABLE, describe_table(path, name)
+                    yield TABLE, description_text(describe_table(path, name))
                     return
             if whole:
                 return
             with path.open("rb") as file:
-                converted = documents.is_document(file.read(1024), name)
+                converted = is_document(file.read(1024), name)
             is_prose = path.suffix.lower() in PROSE and size > 50 * len(lines)
             if text is not None and not (converted or is_prose):
                 shown = numbered(lines, best_lines(lines, self._question))
@@ -106,10 +107,8 @@ class FirstLook:
 
     def _passages(self, name: str, skip: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
         with suppress(ToolError, OSError, ImportError):  # a browser's Python may lack SQLite
-            from tyke.documents.search import best_passages
-
             top, question = self._workspace.resolve(name), self._question
-            found = best_passages(
+            found = find_passages(
                 self._workspace,
                 top,
                 question,

@@ -134,14 +134,14 @@ def _save(context: ToolContext, response: HttpResponse, target: Path) -> int:
 
 
 def _page_text(page: Page, enough: int) -> str:
-    from tyke import documents
+    from tyke.documents.read import is_document, parse
     from tyke.extensions.web.readable import readable
 
-    if documents.is_document(page.body, ""):
+    if is_document(page.body, ""):
         if page.truncated:
             raise ToolError(f"The document is over {len(page.body):,} bytes. Use download_file.")
         text = ""
-        for part in documents.parse(page.body, page.url).marked():
+        for part in parse(page.body, page.url).marked():
             if len(text := text + part) > enough:
                 break
         return text
@@ -153,7 +153,7 @@ def _page_text(page: Page, enough: int) -> str:
 
 
 def _not_text(page: Page) -> str:
-    from tyke.documents import is_document
+    from tyke.documents.read import is_document
 
     if page.body.startswith(b"%PDF-") and is_document(page.body, ""):
         return "This is a PDF: scrape_page reads it."

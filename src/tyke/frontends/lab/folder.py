@@ -10,13 +10,14 @@ from collections.abc import Iterator, Mapping
 from itertools import count, islice
 from pathlib import Path
 
-from tyke import documents
 from tyke.agent import packaging
 from tyke.agent.packaging import PackedFile
 from tyke.core.atomic import write_atomic
 from tyke.core.codec import Redact
 from tyke.core.encoding import decode
 from tyke.core.errors import UsageError
+from tyke.documents.read import read
+from tyke.documents.read.document import DocumentError
 from tyke.extensions.journey.steps import PROGRESS
 from tyke.frontends.lab.merge import merge
 from tyke.spec import agent_file
@@ -66,20 +67,20 @@ class AgentFolder:
         """The start of the text that the agent would read in a file that is not editable."""
         shown = ""
         try:
-            for page in documents.read(self.path(name), name).marked():
+            for page in read(self.path(name), name).marked():
                 if len(shown := shown + page) > PREVIEW_CHARACTERS:
                     return f"{shown[:PREVIEW_CHARACTERS]}\n\n[The agent can read the rest.]"
-        except documents.DocumentError as error:
+        except DocumentError as error:
             return f"{shown}[{error}]"
         return shown
 
     def why_unsearchable(self, name: str) -> str:
         """Empty if the file has text near its start."""
         try:
-            pages = documents.read(self.path(name), name).pages
+            pages = read(self.path(name), name).pages
             if any(pages[at].strip() for at in range(min(len(pages), 3))):
                 return ""
-        except documents.DocumentError as error:
+        except DocumentError as error:
             return f"The agent cannot search it: it {error.reason}"
         return "No text was found at its start. If it is a scan, the agent cannot search it."
 

@@ -1,14 +1,35 @@
-"""The tools that rank passages and query tables. What they need is imported when they run."""
+"""The tools that rank passages and query tables, and the wording of what they find.
 
+SQLite is imported only when one of them runs.
+"""
+
+import os
+import stat
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tyke.core.errors import ToolError
+from tyke.core.text import listed
+from tyke.documents.tables import MOST_DESCRIBED, Description, spelled
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
+from tyke.safety.workspace import Workspace
 from tyke.tools.base import Existing, File, ToolContext
 from tyke.tools.locate import locate
+from tyke.tools.walk import HIDDEN, LINK, walk
+
+if TYPE_CHECKING:
+    from tyke.documents.search import Corpus, Found
+    from tyke.documents.tables.database import Database
+    from tyke.documents.tables.query import QueryResult
 
 LOADING_SECONDS = 120.0  # enough for several million rows
+MOST_FILES = 200_000
+MOST_ROWS = 200
+WHOLE_DIVISION = "SQLite divides whole numbers with no fraction. To keep it, write 1.0 * a / b."
 
 
 def search_files(context: ToolContext, query: str, path: Existing = ".") -> Plan:
@@ -17,21 +38,84 @@ def search_files(context: ToolContext, query: str, path: Existing = ".") -> Plan
     name = context.workspace.show(top)
 
     def run() -> ToolOutput:
-        from tyke.documents.search import best_passages
-
-        # A small window gets fewer and shorter passages, and none is clipped.
-        limit, chars = (8, 700) if context.room >= 16_000 else (3, min(400, context.room // 6))
-        if context.capabilities.small:
-            limit, chars = 3, 160
-        check = context.run.cancel.check
-        found = best_passages(context.workspace, top, query, limit=limit, chars=chars, check=check)
-        where = f"{found.files:,} file{'s' * (found.files != 1)}" if top.is_dir() else name
-        nothing = f"None of those words is in {where}. Try other words for the same thing."
-        text = "\n\n".join(map(str, found.passages)) or nothing
-        notes = "".join(f"\n({note})" for note in found.notes)
-        return ToolOutput(text + notes, empty=not found.passages)
+        return found_output(search_in(context, top, query), "" if top.is_dir() else name)
 
     return Plan("read", run, f"Search {name}", query, reads=(top,), timeout=None)
+
+
+def search_in(context: ToolContext, top: Path, query: str) -> "Found":
+    # A small window gets fewer and shorter passages, and none is clipped.
+    limit, chars = (8, 700) if context.room >= 16_000 else (3, min(400, context.room // 6))
+    if context.capabilities.small:
+        limit, chars = 3, 160
+    check = context.run.cancel.check
+    return find_passages(context.workspace, top, query, limit=limit, chars=chars, check=check)
+
+
+def find_passages(workspace: Workspace, top: Path, query: str, **options: Any) -> "Found":
+    """Searches what tools may read under the resolved path `top`, as `best_passages` does."""
+    from tyke.documents.search import Corpus, best_passages
+    from tyke.documents.search.terms import match_expression
+
+    if not top.exists():
+        raise ToolError(f"{workspace.show(top)} does not exist. Leave out path to search all.")
+    if not match_expression(query):
+        raise ToolError("The query has no words. Use grep to find signs.")
+    folder = top if top.is_dir() else top.parent
+    prefix = "" if folder == workspace.root else workspace.show(folder).rstrip("/") + "/"
+    hidden = "/." in "/" + workspace.show(top) and top != workspace.root
+    corpus = Corpus(top, prefix, private=hidden)
+    if top.is_dir():
+        _survey(workspace, corpus)
+    else:
+        corpus.add(top.name, top.stat())
+    return best_passages(corpus, query, **options)
+
+
+def _survey(workspace: Workspace, corpus: "Corpus") -> None:
+    prefix, folder = corpus.prefix, os.path.join(corpus.top, "")
+    for shown in walk(workspace, corpus.top, on_skip=corpus.skipped.__setitem__):
+        name = shown[len(prefix) :]
+        if (start := f"{os.sep}{name}".find(f"{os.sep}.")) >= 0:
+            corpus.skipped[prefix + name[:start] + name[start:].split(os.sep)[0]] = HIDDEN
+            continue
+        if len(corpus.stamps) == MOST_FILES:
+            break
+        try:
+            status = os.lstat(folder + name)
+        except OSError:  # it has just been deleted
+            continue
+        if stat.S_ISLNK(status.st_mode):  # it may lead outside the workspace
+            corpus.skipped[shown] = LINK
+        else:
+            corpus.add(name, status)
+
+
+def found_output(found: "Found", name: str) -> ToolOutput:
+    """`name` is that of the one file that was searched, or empty for a folder."""
+    notes = list(_not_searched(found.unsearched))
+    if found.pending:
+        notes.append(f"{found.pending:,} files are not indexed yet. Search again to go on.")
+    if found.files == MOST_FILES:
+        notes.append(f"Only the first {MOST_FILES:,} files were searched. Narrow it with path.")
+    text = "\n\n".join(map(str, found.passages))
+    if not text:
+        files = "1 file" if found.files == 1 else f"{found.files:,} files"
+        text = f"None of those words is in {name or files}. Try other words for the same thing."
+        notes += _not_searched(found.skipped)  # most folders have some, which would be clutter
+    return ToolOutput(text + "".join(f"\n({note})" for note in notes), empty=not found.passages)
+
+
+def _not_searched(reasons: Mapping[str, str]) -> Iterator[str]:
+    from tyke.documents.search.index import TOO_LONG
+
+    groups = defaultdict(list)
+    for name, why in reasons.items():
+        groups[f"{why} Use grep or query_table." if why == TOO_LONG else why].append(name)
+    for why, names in islice(groups.items(), 5):
+        yield f"Not searched: {listed(names, 3)}{': each' if len(names) > 1 else ''} {why}"
+    if rest := sum(map(len, list(groups.values())[5:])):
+        yield f"{rest:,} more files could not be searched."
 
 
 def query_table(context: ToolContext, path: File, sql: str = "") -> Plan:
@@ -42,12 +126,11 @@ With no sql, list its columns."""
 
     def run() -> str | ToolOutput:
         from tyke.documents.tables.database import open_database
-        from tyke.documents.tables.query import Query
 
         with open_database(target, name, _time_limit(context, LOADING_SECONDS)) as database:
             if not sql.strip():
-                return database.describe()
-            return Query(database, sql, _time_limit(context, TIMEOUT)).run(context.room)
+                return description_text(database.describe())
+            return query_output(database, sql, _time_limit(context, TIMEOUT), context.room)
 
     # A signal cannot stop SQLite, so the call keeps its own time.
     return Plan("read", run, f"Query {name}", sql, reads=(target,), timeout=None)
@@ -62,3 +145,89 @@ def _time_limit(context: ToolContext, seconds: float) -> Callable[[], None]:
             raise ToolError(f"Timed out after {seconds:g} s. Try something smaller.")
 
     return check
+
+
+def description_text(description: Description) -> str:
+    lines = []
+    for table in description.tables:
+        name = "t" if table is description.tables[0] else spelled(table.name)
+        lines.append(f"Table {name} ({table.source}) has the columns:")
+        for column in table.columns[:MOST_DESCRIBED]:
+            kind = "date, as YYYY-MM-DD" if column.kind == "date" else column.kind
+            unit = f", in {column.unit}" if column.unit else ""
+            values = f": {_literals(column.values)}" if column.values else ""
+            lines.append(f"- {spelled(column.name)} ({kind}{unit}){values}")
+        if rest := [spelled(column.name) for column in table.columns[MOST_DESCRIBED:]]:
+            lines.append(f"- {listed(rest, 200)}")
+        lines += [*table.notes, *(note for column in table.columns for note in column.notes)]
+    return "\n".join([*lines, *description.notes])
+
+
+def query_output(
+    database: "Database", sql: str, check: Callable[[], None], room: int
+) -> ToolOutput:
+    """The result in about `room` bytes, with its source."""
+    from tyke.documents.tables.query import Query, QueryError, ReadOnlyError
+
+    try:
+        with Query(database, sql, check).run() as result:
+            return _result_output(database, result, room)
+    except ReadOnlyError as error:
+        raise ToolError(f"{error} To change the file, use another tool.") from None
+    except QueryError as error:
+        raise ToolError(f"{error}\n{description_text(database.describe())}") from None
+
+
+def _result_output(database: "Database", result: "QueryResult", room: int) -> ToolOutput:
+    lines, rows, left = [" | ".join(result.columns)], [], room * 3 // 4
+    for row in islice(result.rows, MOST_ROWS):
+        rows.append(row)
+        lines.append(" | ".join(map(_cell, row)))
+        if (left := left - len(lines[-1].encode())) < 0:
+            break
+    if next(result.rows, None):
+        lines.append(f"[Only the first {len(rows)} rows. Use COUNT, SUM, GROUP BY or OFFSET.]")
+    cells = [cell for row in rows for cell in row]
+    if not cells:
+        lines = ["No rows match."]
+    elif len(cells) == 1:
+        lines = [" = ".join(lines)]
+    lines += _footer(database, result, blank=not any(cells))
+    if cells and result.whole_division and float not in map(type, cells):
+        lines.append(WHOLE_DIVISION)
+    return ToolOutput("\n".join(lines), empty=not cells)
+
+
+def _footer(database: "Database", result: "QueryResult", blank: bool) -> Iterator[str]:
+    """The source, what was assumed in reading it and, if nothing was found, what is there."""
+    for table in result.tables:
+        yield f"Source: {table.source}."
+        yield from table.notes
+        for column in table.columns:
+            yield from column.notes
+            if column in result.summed_text:
+                yield (
+                    f"{column.name} is text, so only the digits at the start of each cell "
+                    "were added, and this result may be wrong. Clean it with replace()."
+                )
+            if column.unit:
+                yield f"{column.name} is in {column.unit}."
+            if blank and (values := database.few_values(table, column)):
+                yield f"The values of {spelled(column.name)} are: {_literals(values)}."
+    used = {table.name for table in result.tables}
+    if used and (others := [spelled(t.name) for t in database.tables if t.name not in used]):
+        yield f"Other sheets, each a table: {listed(others)}."
+
+
+def _literals(values: tuple[str | float, ...]) -> str:
+    """Values as they are written in SQL."""
+    return ", ".join(
+        "'" + v.replace("'", "''") + "'" if isinstance(v, str) else str(v).removesuffix(".0")
+        for v in values
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}" if abs(value) < 1e9 else f"{value:.15g}"  # hides rounding in sums
+    return "NULL" if value is None else str(value).replace("\n", "\\n")

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from tyke import documents
 from tyke.core.encoding import open_text
 from tyke.core.errors import ToolError
 from tyke.core.messages import Image
+from tyke.documents.read import HEAD, image_type, is_document, read, without_zeros
+from tyke.documents.read.document import Document
 from tyke.safety.plan import ToolOutput
 
 BLOCK = 4_000_000  # characters of plain text held at once, so a file of any size can be read
@@ -33,12 +34,12 @@ class Window:
 
 def excerpt(path: Path, name: str, window: Window, redact: Callable[[str], str]) -> ToolOutput:
     with path.open("rb") as file:
-        head, info = file.read(documents.HEAD), os.fstat(file.fileno())
-    if kind := documents.image_type(head):
+        head, info = file.read(HEAD), os.fstat(file.fileno())
+    if kind := image_type(head):
         return _image(path, name, kind, info.st_size)
     size, extent = info.st_size, f"The file has {info.st_size:,} bytes."
     blocks: Iterable[str] = plain_blocks(path, name)
-    if documents.is_document(head, name):
+    if is_document(head, name):
         document = _converted(path, name, info.st_mtime_ns, info.st_size)
         pages = len(document.pages)
         if document.paged and window.page > pages:
@@ -78,16 +79,16 @@ def _image(path: Path, name: str, kind: str, size: int) -> ToolOutput:
 
 
 @lru_cache(maxsize=1)
-def _converted(path: Path, name: str, *version: int) -> documents.Document:
+def _converted(path: Path, name: str, *version: int) -> Document:
     """Kept, since a long document is read in several calls."""
-    return documents.read(path, name)
+    return read(path, name)
 
 
 def plain_blocks(path: Path, name: str) -> Iterator[str]:
     """A text file of any size, in blocks that end with a line unless that is very long."""
     with path.open("rb") as file, open_text(file) as text:
         for number, block in enumerate(iter(lambda: text.read(BLOCK), "")):
-            yield documents.without_zeros(block + text.readline(BLOCK), name, opening=not number)
+            yield without_zeros(block + text.readline(BLOCK), name, opening=not number)
 
 
 def _lines(

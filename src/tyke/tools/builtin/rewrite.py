@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from tyke import documents
 from tyke.core.atomic import write_atomic
 from tyke.core.encoding import decode
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
+from tyke.documents.read import HEAD, is_document
 from tyke.safety.diff import unified
 from tyke.safety.plan import Change, Plan, ToolOutput
 from tyke.tools.base import ToolContext
@@ -112,7 +112,7 @@ def _current(context: ToolContext, path: Path, create: bool) -> bytes | None:
         raise ToolError(f"{name} is over {EDIT_BYTES // 10**6} MB, too large to edit.")
     data = path.read_bytes()
     # read_file showed a conversion, and text written back would destroy the document.
-    if documents.is_document(data[: documents.HEAD], "") and not data.startswith(b"{"):
+    if is_document(data[:HEAD], "") and not data.startswith(b"{"):
         raise ToolError(f"{name} is not plain text, so it cannot be edited. Write a new file.")
     return data
 
@@ -150,7 +150,7 @@ def _notes(change: Change) -> list[str]:
     notes = []
     if error := broken_by(change.name, change.old, change.new):
         notes.append(f"It now has a syntax error: {error}")
-    if change.name.lower().endswith(NOT_TEXT) and not documents.is_document(change.new, ""):
+    if change.name.lower().endswith(NOT_TEXT) and not is_document(change.new, ""):
         notes.append(f"It holds plain text, so it will not open as {change.path.suffix}.")
     if change.old is None:
         return notes

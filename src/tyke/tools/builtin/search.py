@@ -10,22 +10,22 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
-from tyke import documents
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
+from tyke.documents.read import HEAD, IMAGE, LARGEST, is_document, read
+from tyke.documents.read.document import BINARY, NO_TEXT, DocumentError
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
 from tyke.tools.base import Existing, Folder, ToolContext
 from tyke.tools.builtin.excerpt import plain_blocks, redacted_lines
 from tyke.tools.locate import MOST_GLOBS, alternatives, locate
-from tyke.tools.walk import IGNORED, walk
+from tyke.tools.walk import IGNORED, LINK, walk
 
 MOST_LINES = 200
 MOST_CONTEXT = 20
 LONGEST_LINE = 300
-LINK = "is a link. Give it as path to search it."
 # These are named only when nothing was found, as no one expects a match in them.
-USUAL = (IGNORED, LINK, documents.BINARY, documents.IMAGE)
+USUAL = (IGNORED, LINK, BINARY, IMAGE)
 
 Search = Callable[[str], re.Match[str] | None]
 OnSkip = Callable[[str, str], None]
@@ -80,18 +80,17 @@ def grep(
             file = top if alone else call.workspace.root / name
             try:
                 if os.path.islink(file):  # it may lead outside
-                    raise documents.DocumentError(name, LINK)
+                    raise DocumentError(name, LINK)
                 if alone and _is_long_text(file):
                     yield from find(name, plain_blocks(file, name), False)
                     continue
-                document = documents.read(file, name)
-                yield from find(name, document.marked(), len(document.pages) > 1)
-            except documents.DocumentError as error:
+                document = read(file, name)
+                yield from find(name, document.pages, len(document.pages) > 1)
+            except DocumentError as error:
                 skipped.add(name, error.reason)
                 continue
-            blank = [str(number) for number, page in enumerate(document.pages, 1) if not page]
-            if blank and document.paged:
-                skipped.add(f"{name}, page {listed(blank)}", documents.NO_TEXT)
+            if blank := [str(number) for number in document.blank_pages()]:
+                skipped.add(f"{name}, page {listed(blank)}", NO_TEXT)
 
     title = f"Search {call.workspace.show(top)}"
     return Plan("read", lambda: _capped(hits(), "No matches.", skipped), title, reads=(top,))
@@ -100,37 +99,43 @@ def grep(
 def _hits(
     name: str,
     pages: Iterable[str],
-    marked: bool,
+    paged: bool,
     search: Search,
     around: int,
     redact: Callable[[str], str],
 ) -> Iterator[str]:
     """As grep prints them: `name:7: match`, `name-8- context`, and `--` at a gap.
 
-    If the pages are `marked`, each opens with a line that is not the file's.
+    Unless `paged`, `pages` are the pieces of one text.
     """
     first, last_shown = 1, 0  # line numbers, as read_file's offset counts them
     for page, text in enumerate(pages, 1):
+        if paged:
+            first += 1  # for the line that names the page
+            if not text:
+                continue
+            text += "\n"
         if search(text := normalize("NFC", text)):
             lines = redacted_lines(text.removesuffix("\n"), redact)
-            matching = (n for n in range(marked, len(lines)) if search(lines[n]))
+            matching = (n for n in range(len(lines)) if search(lines[n]))
             found = list(islice(matching, MOST_LINES + 1))
             near = {n + step for n in found for step in range(-around, around + 1)}
-            for n in sorted(n for n in near if marked <= n < len(lines)):
+            for n in sorted(n for n in near if 0 <= n < len(lines)):
                 if around and last_shown and first + n > last_shown + 1:
                     yield "--"
                 last_shown, match = first + n, search(lines[n])
                 start = max(0, match.start() - LONGEST_LINE // 2) if match else 0
-                mark, where = ":" if match else "-", f"[page {page}] " * marked
+                mark = ":" if match else "-"
+                where = f"[page {page}] " if paged else ""
                 yield f"{name}{mark}{last_shown}{mark} {where}{lines[n][start:][:LONGEST_LINE]}"
         first += text.count("\n")
 
 
 def _is_long_text(path: Path) -> bool:
-    if not path.is_file() or path.stat().st_size <= documents.LARGEST:
+    if not path.is_file() or path.stat().st_size <= LARGEST:
         return False
     with path.open("rb") as file:
-        return not documents.is_document(file.read(documents.HEAD), path.name)
+        return not is_document(file.read(HEAD), path.name)
 
 
 def _searcher(pattern: str, ignore_case: bool) -> Search:

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from tyke.core.encoding import decode_text
-from tyke.documents.document import BINARY, Document, DocumentError
+from tyke.documents.read.document import BINARY, Document, DocumentError, from_text
 
 LARGEST = 100_000_000
 HEAD = 1024  # the bytes that tell a file's kind
@@ -19,6 +19,7 @@ IMAGES = {
 }
 OFFICE = rb"PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf"  # a ZIP, Microsoft's older container, or RTF
 IMAGE = "is an image."
+PROSE = (".md", ".markdown", ".txt", ".org", ".rst")  # elsewhere, `# ` opens a comment
 
 
 def image_type(data: bytes) -> str | None:
@@ -54,19 +55,19 @@ def parse(data: bytes, name: str) -> Document:
     if image_type(data):
         raise DocumentError(name, IMAGE)
     if _is_pdf(data, name):
-        from tyke.documents.pdf import PdfPages
+        from tyke.documents.read.pdf import PdfPages
 
-        return Document(PdfPages(data, name), paged=True)
+        return from_text(PdfPages(data, name), paged=True)
     if re.match(OFFICE, data):
-        from tyke.documents.office import office_text
+        from tyke.documents.read.office import office_text
 
-        return Document([office_text(data, name)])
+        return from_text([office_text(data, name)], markdown=True)
     text = without_zeros(decode_text(data), name)
     if name.lower().endswith(".ipynb"):
-        from tyke.documents.notebook import notebook_text
+        from tyke.documents.read.notebook import notebook_text
 
         text = notebook_text(text)
-    return Document([text])
+    return from_text([text], markdown=name.lower().endswith(PROSE))
 
 
 def without_zeros(text: str, name: str, *, opening: bool = True) -> str:

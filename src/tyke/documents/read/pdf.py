@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tyke.documents.document import NO_TEXT, DocumentError
+from tyke.documents.read.document import NO_TEXT, DocumentError
 
 
 class PdfPages(Sequence[str]):

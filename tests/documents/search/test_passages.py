@@ -7,27 +7,32 @@ from hypothesis import strategies as st
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
-from tyke.documents.search import best_passages, find
+from tyke.documents.read.document import from_text
 from tyke.documents.search.passages import SIZE, split
 from tyke.documents.search.terms import rank
 from tyke.safety.workspace import Workspace
+from tyke.tools.builtin.data import find_passages, found_output
 
 FILLER = "The rules on parking are reviewed by the facilities group. "
 
 
 @pytest.fixture
 def search(ws, monkeypatch):
-    monkeypatch.setattr(find, "SMALL", 0)  # these few files get a stored index too
+    monkeypatch.setattr("tyke.documents.search.SMALL", 0)  # these few files get a stored index too
 
     def search(query, path=".", **options):
         workspace = Workspace(ws)
-        return best_passages(workspace, workspace.resolve(path), query, **options)
+        return find_passages(workspace, workspace.resolve(path), query, **options)
 
     return search
 
 
 def sources(found):
     return [passage.source for passage in found.passages]
+
+
+def notes(found):
+    return tuple(line[1:-1] for line in found_output(found, "").text.split("\n") if line[:1] == "(")
 
 
 def stored():
@@ -107,7 +112,7 @@ def test_hidden_files_and_links_are_never_stored(search, ws, tmp_path):
     (ws / "a.md").write_text("horse")
     found = search("zebra")
     assert not found.passages
-    assert found.notes == (
+    assert notes(found) == (
         "Not searched: .token, .private: each is hidden. Give it as path to search it.",
         "Not searched: link.md is a link. Give it as path to search it.",
     )
@@ -120,7 +125,7 @@ def test_what_cannot_be_read_is_named_each_time(search, ws):
     (ws / "a.bin").write_bytes(b"\1\0\0\2\xff" * 9)
     os.mkfifo(ws / "pipe")
     for _ in range(2):
-        assert [note[:29] for note in search("x").notes] == [
+        assert [note[:29] for note in notes(search("x"))] == [
             "Not searched: a.bin is binary",
             "Not searched: pipe is not a r",
         ]
@@ -133,7 +138,7 @@ def test_what_cannot_be_read_is_named_each_time(search, ws):
 def test_indexing_that_runs_out_of_time_says_so_and_goes_on(search, ws):
     for name in "abc":
         (ws / f"{name}.md").write_text(f"shed {name}")
-    assert search("shed", seconds=0).notes == (
+    assert notes(search("shed", seconds=0)) == (
         "2 files are not indexed yet. Search again to go on.",
     )
     assert len(search("shed", seconds=0).passages) == 2
@@ -166,7 +171,7 @@ def test_searches_side_by_side_store_each_passage_once(search, ws):
 @given(st.lists(st.sampled_from(["a", "b. ", " ", "\n", "\n\n", "x" * 400, "。", "\n# h\n"])))
 def test_passages_lose_no_text_and_know_their_lines(pieces):
     text = "".join(pieces)
-    passages = list(split(text, headings=False))
+    passages = [(p.line, p.heading, p.text) for p in split("a", from_text([text]).blocks())]
     assert "".join("".join(body for _, _, body in passages).split()) == "".join(text.split())
     for line, _, body in passages:
         assert len(body) <= SIZE

@@ -8,7 +8,7 @@ from contextlib import suppress
 from html import unescape
 
 from tyke.core import parts
-from tyke.documents.document import BINARY, DocumentError
+from tyke.documents.read.document import BINARY, DocumentError
 
 PART_BYTES = 20_000_000  # of one XML part, looked through for what anydoc leaves out
 HIDDEN = rb'<(?:sheet|row|col) [^<>]*(?:state="(?:hidden|veryHidden)"|hidden="(?:1|true)")'

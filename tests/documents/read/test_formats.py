@@ -6,7 +6,8 @@ import samples
 
 from tyke.agent.attachments import compose
 from tyke.core.errors import UsageError
-from tyke.documents import DocumentError, parse
+from tyke.documents.read import parse
+from tyke.documents.read.document import DocumentError
 
 LINE = "The hotel limit is 140 [net] a_night"
 FILES = {
