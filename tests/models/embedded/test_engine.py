@@ -17,7 +17,7 @@ from tyke.core.errors import ModelError, UsageError
 from tyke.core.events import Progress, RunIO, TextDelta
 from tyke.core.messages import Message, Text, ToolCall, ToolResult, user
 from tyke.core.model import Capabilities, Request, ToolSpec
-from tyke.models.embedded import Embedded, control, engine, prefix_store
+from tyke.models.embedded import Embedded, control, engine, prompt_cache
 
 
 @pytest.fixture
@@ -334,7 +334,7 @@ def test_the_prefix_store_keeps_the_most_recently_used_that_fit(tmp_path):
     for age, (name, size) in enumerate((files | {"abandoned.tmp": 1}).items()):
         (store / name).write_bytes(bytes(size))
         os.utime(store / name, (time.time() - age * 200,) * 2)
-    prefix_store.prune(store, 100)
+    prompt_cache.prune(store, 100)
     assert {path.name for path in store.iterdir()} == {"writing.tmp", "new.bin", "used.bin"}
 
 

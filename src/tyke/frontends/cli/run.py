@@ -219,8 +219,9 @@ def _answer(
     closes = screen.shows("verbose") or (screen.live and out.isatty() and screen.shows("info"))
     session = session.with_options(priced=closes)
     if live:
-        shown = import_module(f"tyke.frontends.terminal.{'answer' if _draws() else 'plain_answer'}")
-        emit = shown.LiveAnswer(screen, out).emit
+        from tyke.frontends.terminal.answer import LiveAnswer
+
+        emit = LiveAnswer(screen, out, rich=_draws()).emit
     elif args.json:
         emit = _as_json(out, cancel, screen.emit)
     outcome = session.send(parts, emit=emit, ask=terminal_ask(cancel), cancel=cancel)

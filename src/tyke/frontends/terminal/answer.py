@@ -1,28 +1,49 @@
-"""Shows a run on a terminal: the answer as streamed Markdown, the rest as the Screen's lines."""
+"""Shows a run on a terminal: the answer as it streams, the rest as the Screen's lines."""
 
-from typing import TextIO
-
-from rich.console import Console
+from typing import TYPE_CHECKING, TextIO
 
 from tyke.core.events import Event, Notice, StreamReset, TextDelta
 from tyke.core.messages import Message
-from tyke.frontends.terminal.markdown import MarkdownStream
+from tyke.core.text import escape_controls
 from tyke.frontends.terminal.reasoning import Reasoning
 from tyke.frontends.terminal.screen import Screen
 
+if TYPE_CHECKING:
+    from tyke.frontends.terminal.markdown import MarkdownStream
+
+
+class PlainStream:
+    """Prints text as it comes, where `MarkdownStream` would draw it."""
+
+    def __init__(self, out: TextIO) -> None:
+        self._out, self._last = out, ""
+
+    def write(self, text: str) -> None:
+        if text:
+            print(escape_controls(text), end="", file=self._out, flush=True)
+            self._last = text
+
+    def close(self) -> bool:
+        """End the text; True if there was any."""
+        last, self._last = self._last, ""
+        if last and not last.endswith("\n"):
+            print(file=self._out, flush=True)
+        return bool(last)
+
 
 class LiveAnswer:
-    def __init__(self, screen: Screen, out: TextIO) -> None:
-        self.screen = screen
-        self.stream = MarkdownStream(Console(file=out, highlight=False))
+    def __init__(self, screen: Screen, out: TextIO, *, rich: bool = False) -> None:
+        """`rich` draws Markdown, and shows reasoning and waiting. It needs the library rich."""
+        self.screen, self._rich = screen, rich
+        self.stream = _markdown_stream(out) if rich else PlainStream(out)
         self._streamed = False
         self._reasoning = Reasoning(screen.say)
 
     def emit(self, event: Event) -> None:
-        if not self._streamed:  # it must not land in the middle of the answer
+        if self._rich and not self._streamed:  # it must not land in the middle of the answer
             self._reasoning.hear(event)
         if isinstance(event, TextDelta) and event.thinking:
-            if not self._streamed:
+            if self._rich and not self._streamed:
                 self.screen.status("Thinking…")
         elif isinstance(event, TextDelta):
             self._write(event.text)
@@ -33,7 +54,7 @@ class LiveAnswer:
                 self.screen.say("(Never mind that: trying again.)")
             self._streamed = self._streamed and not isinstance(event, Message | StreamReset)
             self.screen.emit(event)
-            if isinstance(event, Message) and event.role != "assistant":
+            if self._rich and isinstance(event, Message) and event.role != "assistant":
                 self.screen.status("…")
 
     @property
@@ -45,3 +66,11 @@ class LiveAnswer:
             self._streamed = True
             self.screen.status("")
             self.stream.write(text)
+
+
+def _markdown_stream(out: TextIO) -> "MarkdownStream":
+    from rich.console import Console
+
+    from tyke.frontends.terminal.markdown import MarkdownStream
+
+    return MarkdownStream(Console(file=out, highlight=False))

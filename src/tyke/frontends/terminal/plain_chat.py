@@ -10,7 +10,7 @@ from tyke.agent.session import Session
 from tyke.core.cancel import CancelToken
 from tyke.core.events import RunIO
 from tyke.extensions import journey
-from tyke.frontends.terminal.plain_answer import LiveAnswer
+from tyke.frontends.terminal.answer import LiveAnswer
 from tyke.frontends.terminal.questions import terminal_ask
 from tyke.frontends.terminal.screen import Screen
 

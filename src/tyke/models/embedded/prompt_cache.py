@@ -3,24 +3,27 @@
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tyke.core.atomic import write_atomic
 from tyke.core.errors import ModelError
 from tyke.core.events import Notice, RunIO
 from tyke.core.messages import Json
-from tyke.models.embedded import locks, prefix_store
+from tyke.models.embedded import locks
 from tyke.models.embedded.control import call
-from tyke.models.embedded.engine import Engine, EngineServer, digest
-from tyke.models.embedded.prefix_store import PrefixStore
+from tyke.models.embedded.engine import Engine, EngineServer, Launch, digest, prefix_dir
 from tyke.models.embedded.progress import ReadingProgress
 
 SHORTEST = 48  # tokens: fewer are computed in about a second
 SLOW = 300  # tokens, from which the wait is explained
 STRIDE = 128  # tokens between two reports of progress; a whole number of a CPU's batches
 REACH = 2  # messages that a recurrent model can take back, by the server's latest checkpoints
+VERSION = 2  # in each file's name; llama.cpp also refuses a file whose own format is not its own
+STORE_LIMIT = 2 * 10**9  # bytes, over which the least recently used files go
+ABANDONED = 600  # seconds, after which a draft has no writer
 
 
 class Prompt(NamedTuple):
@@ -108,9 +111,9 @@ class Slot:
             if self._slot_action("restore", path.name):
                 return True
         except ModelError:
-            prefix_store.forget(path)  # llama.cpp aborts on a file that is cut short
+            forget(path)  # llama.cpp aborts on a file that is cut short
             raise
-        prefix_store.forget(path)  # it is from another build of llama.cpp
+        forget(path)  # it is from another build of llama.cpp
         return False
 
     def _forks(self, prompt: Prompt, tokens: list[int]) -> set[int]:
@@ -187,3 +190,50 @@ def _shared(one: Sequence[Any], other: Sequence[Any]) -> int:
     """The length of the start that two sequences have in common."""
     differences = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
+
+
+class PrefixStore:
+    """The prefixes that one kind of server has saved: llama.cpp's state, and the tokens in it."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._stem = f"v{VERSION}-{digest(launch._replace(threads=0, window=0))}"
+
+    def saved(self) -> Iterator[tuple[Path, list[int]]]:
+        for path in prefix_dir().glob(f"{self._stem}-*.bin"):
+            with suppress(OSError, ValueError):
+                tokens = json.loads(path.with_suffix(".json").read_bytes())
+                if path == self._path(tokens):
+                    yield path, tokens
+
+    def draft(self) -> Path:
+        return prefix_dir() / f"{os.urandom(6).hex()}.tmp"
+
+    def keep(self, draft: Path, tokens: Sequence[int]) -> None:
+        path = self._path(tokens)
+        with suppress(OSError), draft.open("rb+") as file:  # a full disk costs time, but no answer
+            os.fsync(file.fileno())
+            draft.replace(path)
+            write_atomic(path.with_suffix(".json"), json.dumps(tokens).encode())
+        prune(prefix_dir())
+
+    def _path(self, tokens: Sequence[int]) -> Path:
+        return prefix_dir() / f"{self._stem}-{digest(tokens)}.bin"
+
+
+def forget(path: Path) -> None:
+    path.with_suffix(".json").unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+
+
+def prune(folder: Path, limit: int = STORE_LIMIT) -> None:
+    stats = {}
+    for path in (*folder.glob("*.bin"), *folder.glob("*.tmp")):
+        with suppress(FileNotFoundError):  # another process prunes too
+            stats[path] = path.stat()
+    for path, stat in sorted(stats.items(), key=lambda item: -item[1].st_mtime):
+        if path.suffix == ".tmp":
+            keep = time.time() - stat.st_mtime < ABANDONED
+        elif keep := stat.st_size <= limit:
+            limit -= stat.st_size
+        if not keep:
+            forget(path)

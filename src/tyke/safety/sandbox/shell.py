@@ -2,11 +2,12 @@
 
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from tyke.core.cancel import CancelToken
 from tyke.core.errors import ToolError, UsageError
 from tyke.safety import process
 from tyke.safety.programs import installed
-from tyke.safety.sandbox import bubblewrap, gitmask, landlock, seatbelt
+from tyke.safety.sandbox import bubblewrap, landlock, seatbelt
 from tyke.safety.sandbox.rules import PrivateNetwork, Rules, Sandbox, rules_for
 from tyke.safety.sandbox.watch import Watch
 from tyke.safety.workspace import Workspace
@@ -30,6 +31,12 @@ KEY_VALUE = r"(?i)://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|authorization:"
 CACHES = ("GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache")
 PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 WATCH_SECONDS = 1.0  # between looks at the protected paths, while a job runs
+# By setting: the file that git reads when it is unset, and the line that we add to a copy.
+GIT_FILES = {
+    "core.excludesFile": ("ignore", "{}"),  # an untracked .env is not staged
+    "core.attributesFile": ("attributes", "{} filter=tyke"),  # a tracked one counts as unchanged
+}
+GIT_FILTER = {"filter.tyke.clean": "git cat-file blob :%f"}
 
 
 @dataclass(frozen=True)
@@ -130,7 +137,7 @@ class Shell:
         hidden = tuple(p for p in rules.hidden if p.is_relative_to(root) and os.path.isfile(p))
         if hidden not in self._git_masks:
             git = installed("git", root) if hidden else None
-            mask = gitmask.settings(git, root, hidden, self._new_folder()) if git else {}
+            mask = _git_mask(git, root, hidden, self._new_folder()) if git else {}
             self._git_masks[hidden] = mask
         return self._git_masks[hidden]
 
@@ -150,7 +157,7 @@ class Shell:
             and self._redact(value) == value
         }
         # Counted anew even with nothing to add: git refuses to run if a value was left out.
-        return env | gitmask.as_environment(git, env)
+        return env | _git_environment(git, env)
 
 
 def probe(workspace: Path | None = None) -> Sandbox | None:
@@ -186,3 +193,37 @@ def _works(sandbox: Sandbox, join: tuple[str, ...] = ()) -> bool:
             return process.run(line, root, {}, len, CancelToken(), timeout=20, fds=fds) == 0
     except ToolError:
         return False
+
+
+def _git_mask(git: str, root: Path, hidden: Sequence[Path], temp: Path) -> dict[str, str]:
+    """Settings that keep git from taking the stand-in for a hidden file to be the real file.
+
+    They name files written into `temp`, which no command may have written to.
+    """
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    names = (path.relative_to(top).as_posix() for path in hidden)
+    patterns = ["/" + re.sub(r"[ *?\[\\\n]", "?", name) for name in names]
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+    for key, (name, line) in GIT_FILES.items():
+        # Not the repository's own setting, which could name a file that is meant to be hidden.
+        asked = subprocess.run([git, "config", "--global", "--path", key], capture_output=True)
+        theirs = b""
+        with suppress(OSError):
+            theirs = Path(os.fsdecode(asked.stdout.strip()) or usual / name).read_bytes()
+        ours = "\n".join(["", *map(line.format, patterns), ""])
+        (temp / f"git-{name}").write_bytes(theirs + os.fsencode(ours))
+    return {key: str(temp / f"git-{name}") for key, (name, _) in GIT_FILES.items()} | GIT_FILTER
+
+
+def _git_environment(settings: dict[str, str], env: dict[str, str]) -> dict[str, str]:
+    """The variables that add `settings` to those that `env` already passes to git."""
+    pairs = [
+        (env[name], env[value])
+        for name in env
+        if name.startswith("GIT_CONFIG_KEY_") and (value := name.replace("KEY", "VALUE")) in env
+    ]
+    pairs += settings.items()
+    added = {"GIT_CONFIG_COUNT": str(len(pairs))}
+    for number, (key, value) in enumerate(pairs):
+        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return added

@@ -32,7 +32,7 @@ PARTS = [
     *"-agent/authoring -extensions/mcp -documents/search/meaning.py -models/embedded".split(),
     *(
         f"frontends/terminal/{name}.py"
-        for name in "__init__ lines plain_answer plain_chat questions screen".split()
+        for name in "__init__ answer lines plain_chat questions reasoning screen".split()
     ),
     *(f"frontends/cli/{name}.py" for name in "__init__ main run flags dry_run".split()),
     *(f"frontends/cli/{name}.py" for name in COMMANDS),
