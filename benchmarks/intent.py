@@ -16,6 +16,7 @@ from tyke.core.events import Notice, RunIO
 from tyke.core.messages import user
 from tyke.extensions.small_model import intent
 from tyke.extensions.small_model.example import ORDER
+from tyke.extensions.small_model.guided.turn import GuidedTurn
 from tyke.models.embedded.names import FALLBACK
 from tyke.models.toolcalling.strategies import expected
 
@@ -37,8 +38,9 @@ def judge(session, message):
     with session.open_run(capabilities=model.connect(RunIO())) as run:
         request = session.request(run)
         request = replace(request, messages=[session.with_context(user(message))])
-    if expected(model, request.tools)[1] != "guided":
-        return intent.ask(request, message, lambda asked: model.reply(asked, RunIO()))
+    if expected(model, request)[1] != "guided":
+        turn = GuidedTurn(request, request.guide)
+        return intent.ask(turn, lambda asked: model.reply(asked, RunIO()))
     try:
         model.reply(request, RunIO(stop_at_plan))
     except Planned as plan:

@@ -13,6 +13,7 @@ from tyke.core import plugins
 from tyke.core.errors import suggest
 from tyke.core.model import Capabilities
 from tyke.extensions import Delegate
+from tyke.extensions.small_model import model_help
 from tyke.safety.workspace import claude_folders, project_folders
 from tyke.spec import lookup
 from tyke.spec.agent_file import AgentSpec
@@ -49,7 +50,7 @@ def extensions(
 
         found.append(Memory(agent.home, tool_names, has_tools=acts))
     if not acts:  # a text filter
-        return [*found, *installed]
+        return [*found, *installed, model_help(False, True, None)]
     from tyke.agent import toolsets
     from tyke.extensions import project_notes as project
     from tyke.extensions.environment import Environment
@@ -102,13 +103,8 @@ def extensions(
 
         found.append(Onboarding(agent.home))
     found += installed
-    if capabilities.small:
-        from tyke.extensions.small_model import SmallModel
-
-        found.append(
-            SmallModel(options.offline or options.guest, settings.config.get("llama_server"))
-        )
-    return found
+    offline = options.offline or options.guest
+    return [*found, model_help(capabilities.small, offline, settings.config.get("llama_server"))]
 
 
 def is_coder(agent: AgentSpec) -> bool:

@@ -12,7 +12,7 @@ from tyke.core.events import ENDINGS, RunEnd
 from tyke.core.limits import LoopDetector
 from tyke.core.messages import HARNESS, Context, Message, Part, Text, ToolCall, ToolResult, user
 from tyke.core.model import Model, Request
-from tyke.core.output import OutputValidator, with_closing
+from tyke.core.output import OutputValidator
 from tyke.core.run_context import RunContext
 
 UNAPPROVED = (
@@ -73,7 +73,7 @@ def _steps(agent: Runnable, run: RunContext) -> RunEnd:
         while run.steering:
             run.add(Message("user", tuple(run.steering.popleft()), steering=True))
         request = replace(agent.request(run), must_answer=validator.misfit)
-        reply = with_closing(agent.reply(request, run), request.closing, run.emit)
+        reply = agent.reply(request, run)
         run.add(reply)
         if reply.calls or run.steering:
             validator = OutputValidator()  # bad answers far apart in a long run do not add up

@@ -18,20 +18,22 @@ class ToolSpec:
     name: str
     description: str
     schema: Json
-    # What a parameter holds, for guided decoding: see `tyke.tools.base.Hint`.
+    # What a parameter holds, such as a file's path: see `tyke.tools.base.Hint`.
     hints: Mapping[str, str] = field(default_factory=dict)
-    examples: Sequence[Any] = ()  # worked calls, for a small model
     parallel: bool = False  # its calls in one reply may run side by side
 
 
-class WorkspaceView(Protocol):
-    """The workspace, as far as `read_file` could show it unasked."""
+class Guide(Protocol):
+    """An extension's own way of having a model call tools, by requests that hold none."""
 
-    def files(self, limit: int) -> list[str]:
-        """Up to `limit` relative paths, shallowest first."""
+    def knows(self, tools: Sequence[ToolSpec]) -> bool:
+        """Whether it has more to teach about these tools than their descriptions say."""
 
-    def peek(self, path: str, max_bytes: int) -> str | None:
-        """A text file with secrets redacted; None if it is larger, binary or off limits."""
+    def prepare(self, request: "Request") -> "Request":
+        """The first request that `reply` would send."""
+
+    def reply(self, send: "Send", request: "Request", io: RunIO) -> Message:
+        """The model's next message, with its calls."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,9 @@ class Request:
     fits: Callable[[Any], object] | None = None  # a further check of it, which raises ValueError
     temperature: float | None = None
     max_tokens: int | None = None
-    view: WorkspaceView | None = None
-    must_call: bool = False  # this step should be a call: guided mode then offers no reply
+    guide: Guide | None = None  # takes over if the tool mode is "guided"
+    must_call: bool = False  # this step should be a call
     must_answer: bool = False  # it repairs an answer, so `schema` matters more than `tools`
-    closing: str = ""  # words that the answer must end with, whatever the model says
     think: Think | None = None  # how much to reason; None leaves it to the provider
     options: Mapping[str, Any] = field(default_factory=dict)  # go into the body as they are
     top_logprobs: int = 0  # Ollama and llama.cpp then give so many rivals of each token

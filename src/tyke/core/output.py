@@ -3,27 +3,16 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from tyke.core import bounded_json
 from tyke.core.errors import LimitError, TykeError
-from tyke.core.events import Emit, TextDelta
-from tyke.core.messages import Json, Message, Text
+from tyke.core.messages import Json, Message
 from tyke.core.schema import validator
 
 RETRIES = 2
 FENCED = r"(?i)\A\s*```(?:json)?|```\Z"  # models often leave out the closing fence
 EMPTY = "You gave no answer. Go on: call a tool, or answer."
-
-
-def with_closing(reply: Message, closing: str, emit: Emit) -> Message:
-    """An answer with its closing words, which a small model cannot be trusted to say."""
-    if reply.calls or closing in reply.text:
-        return reply
-    more = f"\n\n{closing}" if reply.text.strip() else closing
-    emit(TextDelta(more))
-    return replace(reply, parts=(*reply.parts, Text(more)))
 
 
 class OutputValidator:

@@ -106,14 +106,12 @@ def load(name: str) -> "Tool":
 
 @cache  # a server or a batch asks at each run
 def _built_in(name: str) -> "Tool":
-    from tyke.extensions.small_model.examples import EXAMPLES
     from tyke.tools.functions import function_tool
 
     module = import_module(f"tyke.{BUILT_IN[name]}")
     is_skill = BUILT_IN[name] == "extensions.skills"
     tool: Tool = module.bundled(name) if is_skill else function_tool(getattr(module, name))
-    spec = replace(tool.spec, parallel=name in PARALLEL, examples=EXAMPLES.get(name, ()))
-    return replace(tool, spec=spec)
+    return replace(tool, spec=replace(tool.spec, parallel=name in PARALLEL))
 
 
 def _expand(name: str) -> set[str]:

@@ -3,13 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from tyke.core.codec import Redact
-from tyke.core.errors import ToolError
 from tyke.safety.ignore import NOISE, Ignore, matches, with_folder
 from tyke.safety.workspace import Workspace
 
@@ -60,27 +55,3 @@ def walk(
                 queue.append((entry.path, rules))
             if folders or not inner:
                 yield path.removeprefix(root)
-
-
-@dataclass(frozen=True)
-class FileView:
-    """The `Scene` of a workspace."""
-
-    workspace: Workspace
-    redact: Redact
-
-    def files(self, limit: int) -> list[str]:
-        # Folders count too, or a tree of little else would be walked to its end.
-        found = islice(walk(self.workspace, self.workspace.root, folders=True), limit * 50)
-        return [self.redact(name) for name in islice((n for n in found if n[-1] != "/"), limit)]
-
-    def peek(self, path: str, max_bytes: int) -> str | None:
-        with suppress(ToolError, OSError):
-            target = self.workspace.resolve(path)
-            inside = self.workspace.zone(target, writing=False) in ("agent_home", "inside")
-            if inside and target.is_file() and target.stat().st_size <= max_bytes:
-                from tyke.documents.read import read
-
-                text = read(target).text
-                return self.redact(text) if len(text) <= max_bytes else None
-        return None

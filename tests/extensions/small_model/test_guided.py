@@ -6,16 +6,15 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import reply
+from scripted import fault, reply
 
 from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core import paths
-from tyke.core.events import StreamReset, TextDelta
+from tyke.core.events import Notice, StreamReset, TextDelta
 from tyke.core.messages import estimate, user
 from tyke.core.schema import validator
 from tyke.extensions.small_model.examples import EXAMPLES
-from tyke.extensions.small_model.guided import prepare
 from tyke.extensions.small_model.guided.stream import ReplyStream
 from tyke.tools import catalog
 
@@ -256,7 +255,8 @@ def test_a_users_function_keeps_a_name_that_an_example_also_has(play):
 def prepared(ws, tools=("default",), **fields):
     session = Session(Options(cwd=ws, log=False, tools=tools))
     with session.open_run() as run:
-        return prepare(replace(session.request(run), messages=[user("Go")], **fields))
+        request = replace(session.request(run), messages=[user("Go")], **fields)
+        return request.guide.prepare(request)
 
 
 def test_the_prompt_is_short_and_names_only_the_tools_on_offer(ws):
@@ -373,3 +373,26 @@ def test_the_title_of_the_passages_supports_no_answer(play, ws):
     search = step("search", query="car, garage, van, repair, service, tyres")
     play("when is the mechanic due", "answer look", {"reply": "Found nothing."}, search, SAID)
     assert play.outcome.text == "Fine."
+
+
+def test_a_refusal_of_tools_leads_to_guided_mode_from_then_on(server, ws, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+    refusal = fault(400, "registry.ollama.ai/library/tiny:1b does not support tools")
+    server.script(refusal, *['"answer"', json.dumps(SAID)] * 2)
+    session, events = Session(Options(cwd=ws, log=False, model="ollama:mock")), []
+    assert [session.send("Hi", emit=events.append).text for _ in range(2)] == ["Fine."] * 2
+    assert [("tools" in b, "format" in b) for b in server.requests] == [
+        (True, False),
+        *[(False, True)] * 4,
+    ]
+    assert Notice("Tool mode: guided.") in events
+    assert [b["options"].get("repeat_penalty") for b in server.requests] == [None, 1, 1, 1, 1]
+
+
+def test_a_function_under_a_built_in_tools_name_gets_none_of_its_examples(play):
+    def search_files(shelf: int):
+        """Find a box in the archive."""
+
+    planning, _ = play("Hi", "answer", SAID, functions=[search_files], tools=("calc",))
+    assert "Find a box in the archive." in json.dumps(planning)
+    assert "eye test" not in json.dumps(planning)

@@ -100,21 +100,6 @@ def test_the_window_follows_the_model_and_the_user(server, model, setting, windo
     assert server.requests[0]["options"]["num_ctx"] == window
 
 
-def test_a_refusal_of_tools_leads_to_guided_mode_for_the_rest_of_the_run(server):
-    refusal = fault(400, "registry.ollama.ai/library/tiny:1b does not support tools")
-    server.script(refusal)
-    client = Client(server.url, "ollama")
-    for _ in range(2):
-        with pytest.raises(ModelError, match="used up"):
-            client.step()
-    assert [("tools" in b, "format" in b) for b in server.requests] == [
-        (True, False),
-        *[(False, True)] * 2,
-    ]
-    assert "guided" in client.notices()
-    assert [b["options"].get("repeat_penalty") for b in server.requests] == [None, 1, 1]
-
-
 @pytest.mark.parametrize("slip", [fault(500, SLIP), cut("", {"error": SLIP})])
 def test_a_call_that_ollama_cannot_parse_is_retried_a_few_times(server, slip):
     server.script(slip, call("read_file", path="a"))

@@ -9,10 +9,9 @@ from pathlib import Path
 from tyke.core.atomic import write_atomic
 from tyke.core.conversation import Conversation
 from tyke.core.errors import TykeError, UsageError
-from tyke.core.events import Event, Notice, Question, RunIO, StreamReset, TextDelta
+from tyke.core.events import Emit, Event, Notice, Question, RunIO, StreamReset, TextDelta
 from tyke.core.messages import HARNESS, Message, Text, ToolCall, call_id, user
 from tyke.core.model import Request, Send, ToolSpec
-from tyke.core.output import with_closing
 from tyke.extensions.journey.answers import Meaning, judge
 from tyke.extensions.journey.steps import Journey, Stage
 from tyke.spec import lookup
@@ -127,12 +126,21 @@ class Onboarding(Extension):
             reply = send(_writing(request, stage, turn), run)
         if now := journey.current():
             run.conversation.remember(SHOWN, now.id)
-        return with_closing(reply, journey.question(), run.emit)
+        return _with_closing(reply, journey.question(), run.emit)
 
     def _record(self, context: ToolContext) -> None:
         if not context.dry_run:
             with suppress(OSError):  # an agent's folder may be read-only
                 self._journey.record_if_finished()
+
+
+def _with_closing(reply: Message, closing: str, emit: Emit) -> Message:
+    """An answer with its closing words, which a small model cannot be trusted to say."""
+    if reply.calls or closing in reply.text:
+        return reply
+    more = f"\n\n{closing}" if reply.text.strip() else closing
+    emit(TextDelta(more))
+    return replace(reply, parts=(*reply.parts, Text(more)))
 
 
 def _failed(stage: Stage, turn: Sequence[Message]) -> bool:
@@ -148,7 +156,6 @@ def _writing(request: Request, stage: Stage, turn: Sequence[Message]) -> Request
         messages=[user(f"{task}\n\nWrite {stage.file}. {stage.instruction}"), *turn[1:]],
         tools=[_with_path(tool, stage.file) for tool in request.tools if tool.name == "write_file"],
         must_call=not turn[-1].results,
-        view=None,
     )
 
 

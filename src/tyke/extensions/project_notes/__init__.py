@@ -18,7 +18,6 @@ from tyke.safety import trust
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 from tyke.tools.load_errors import warn_once
-from tyke.tools.walk import FileView
 
 Sections = dict[str, str]  # the text from each source
 
@@ -55,12 +54,11 @@ class ProjectNotes(Extension):
         self._first = self._current if begun is None else begun
         if not context.dry_run:
             first[conversation] = self._first
-        self._view = FileView(workspace, context.run.redact)
         return nullcontext()
 
     def before_request(self, context: ToolContext, request: Request) -> Request:
         sections = [*request.sections, *self._first.items()]
-        return replace(request, sections=sections, view=self._view)
+        return replace(request, sections=sections)
 
     def turn_context(self, context: ToolContext, message: Message) -> Iterator[Context]:
         parts = (part for each in context.run.conversation.messages for part in each.parts)

@@ -1,166 +1,68 @@
-"""The help that a small model gets in any tool mode: a first look, and checks on what it does."""
+"""The help for small models: guided tool calling, a first look, and checks on what they do.
 
-from collections.abc import Iterable
-from contextlib import suppress
+Any model may turn out to need guided mode, after a refusal of tools or a fallback. So every run
+loads this file, and the rest of the folder only when it is used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from tyke.core.events import Notice, RunIO, StreamReset, TextDelta
-from tyke.core.messages import HARNESS, Context, Message, Text, ToolCall, ToolResult, user
-from tyke.core.model import Request, Send
-from tyke.extensions.small_model import answers, intent, mentions
-from tyke.extensions.small_model.by_meaning import SearchByMeaning
-from tyke.extensions.small_model.confidence import Intent
-from tyke.extensions.small_model.example import FILE, ORDER, SORTING, TABLE
-from tyke.extensions.small_model.first_look import FirstLook
-from tyke.extensions.small_model.guided.turn import GuidedTurn, note_of
-from tyke.safety.plan import Effect
-from tyke.tools.arguments import fit
+from tyke.core.events import RunIO
+from tyke.core.messages import Message
+from tyke.core.model import Request, Send, ToolSpec
+from tyke.tools import catalog
 from tyke.tools.base import ToolContext
-from tyke.tools.catalog import canonical
 from tyke.tools.extension import Extension
 
-READERS = ("read_file", "search_files", "query_table")
-REPEATED = "Not run: you have made this call already. Use its result, or answer."
-QUESTION = " The user only asked a question, so answer it in words."
-MOST_REPEATS = 2  # refused in one run, after which the model must answer
-ADVICE = {  # for a result that found nothing, and the tool that it needs
-    "grep": ("search_files", "Try search_files, with other words for the same thing."),
-}
+if TYPE_CHECKING:
+    from tyke.extensions.small_model.example import Example
+    from tyke.extensions.small_model.first_look import Glimpse
 
 
-class SmallModel(Extension):
-    """One for each run, and only for a model with `Capabilities.small`."""
+def model_help(small: bool, offline: bool, llama_server: str | None) -> Extension:
+    if not small:
+        return GuidedMode()
+    from tyke.extensions.small_model.checks import SmallModel
 
-    def __init__(self, offline: bool, llama_server: str | None) -> None:
-        self._by_meaning = SearchByMeaning(offline, llama_server)
-        self._sources: dict[str, str] = {}
-        self._intents: dict[str, Intent] = {}  # of each of the person's messages
-        self._asking: tuple[Request, Send] | None = None  # at the latest step
-        self._effects: dict[str, Effect] = {}  # by call
-        self._done: list[tuple[Effect, bool]] = []  # each call's effect, and whether it succeeded
-        self._made: list[tuple[str, object]] = []  # since a file last changed
-        self._repeats = 0
-        self._sent_back = False
+    return SmallModel(offline, llama_server)
 
-    def turn_context(self, context: ToolContext, message: Message) -> Iterable[Context]:
-        tools = context.tools()
-        if not any(name in tools for name in READERS):
-            return ()
-        look = FirstLook(context.workspace, context.run.redact, message.text)
-        parts = list(look.parts(tables="query_table" in tools))
-        self._sources = look.sources
-        return parts
+
+class GuidedMode(Extension):
+    """Offers guided tool calling with each request. The model's tool mode decides on its use."""
 
     def before_request(self, context: ToolContext, request: Request) -> Request:
-        if self._repeats >= MOST_REPEATS:
-            request = replace(request, must_answer=True)
-        guide = intent.guide(request.tools)
-        return (
-            replace(request, sections=[*request.sections, (SORTING, guide)]) if guide else request
-        )
-
-    def reply(self, context: ToolContext, request: Request, send: Send) -> Message:
-        request = replace(request, messages=tuple(request.messages))  # the list goes on growing
-        self._asking, run = (request, send), context.run
-        reply, turn = send(request, run), GuidedTurn(request)
-        self._by_meaning.serve(turn.task, reply.author)
-        if plan := ORDER if request.must_call else note_of(reply).plan:
-            asked: Intent = "unsure" if note_of(reply).unsure else "question"
-            self._intents[turn.task] = "order" if plan.split()[0] == ORDER else asked
-        if reply.calls or reply.truncated or request.schema is not None or not request.tools:
-            return reply
-        doubt = self._doubt(context, turn, reply)
-        if doubt and doubt.complaint and not (self._sent_back or request.must_answer):
-            self._sent_back = True
-            run.emit(StreamReset())
-            run.emit(Notice(f"Sent back: {doubt.complaint}", "debug"))
-            messages = [*request.messages, reply, user(doubt.complaint, HARNESS)]
-            reply = send(replace(request, messages=messages, must_call=True), run)
-            if reply.calls or reply.truncated:
-                return reply
-            doubt = self._doubt(context, turn, reply)
-        cites = self._intents.get(turn.task) != "order"
-        note = doubt.note if doubt else answers.source(reply.text, turn.task, self._sources) * cites
-        if not (note and reply.text.strip()):
-            return reply
-        run.emit(TextDelta(f"\n\n{note}"))
-        return replace(reply, parts=(*reply.parts, Text(f"\n\n{note}")))
-
-    def read_only(self, context: ToolContext, call: ToolCall) -> bool:
-        return self._effect(context, call) in ("write", "shell") and not self._is_order(context)
-
-    def before_call(self, context: ToolContext, call: ToolCall) -> str | None:
-        # Other calls may be meant twice, as two throws of a die are.
-        if self._effect(context, call) == "read" and (call.name, call.args) in self._made:
-            self._repeats += 1
-            return REPEATED
-        return None
-
-    def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
-        effect, name = self._effect(context, call), canonical(call.name)
-        if name == "search_files" and result.status == "ok":
-            result = self._by_meaning.added_to(result, context, str(call.args.get("path") or "."))
-        self._done.append((effect, result.status == "ok"))
-        if result.changed or effect != "read":
-            self._made.clear()
-        elif not result.pending:
-            self._made.append((call.name, call.args))
-        if result.status == "ok" and name in READERS and not result.empty:
-            self._sources |= _places(call, result)
-        needed, advice = ADVICE.get(name, ("", ""))
-        if result.empty and needed in context.tools():
-            return replace(result, text=f"{result.text} {advice}")
-        if result.status == "denied" and effect == "write" and not self._is_order(context):
-            return replace(result, text="Refused, so nothing was changed." + QUESTION)
-        return result
-
-    def _doubt(
-        self, context: ToolContext, turn: GuidedTurn, reply: Message
-    ) -> answers.Doubt | None:
-        plan, changed = note_of(reply).plan, context.run.changed
-        if changed:  # guided mode's report is in the tools' own words
-            return None if plan else answers.unchanged_files(reply.text, changed)
-        acted = any(ok and effect not in ("read", "shell") for effect, ok in self._done)
-        if not acted and intent.guide(turn.request.tools):
-            if self._is_order(context):
-                tried = bool(plan) or any(effect != "read" for effect, _ in self._done)
-                return answers.nothing_changed(tried=tried)
-            # The task leads from a file to one that is not there, so it may have been an order.
-            unmade = turn.named and mentions.named_files(reply.text, turn.missing)
-            if unmade or self._intents[turn.task] == "unsure":
-                return answers.UNSURE
-        about_data = len(plan.split()) > 1 if plan else self._done or turn.shows(FILE, TABLE)
-        return answers.invented_figures(reply.text, turn.evidence) if about_data else None
-
-    def _is_order(self, context: ToolContext) -> bool:
-        if self._asking is None:  # the person called the tool, with no model between
-            return True
-        request, send = self._asking
-        task = GuidedTurn(request).task
-        if task not in self._intents:
-            quiet = RunIO(ask=context.run.ask, cancel=context.run.cancel)
-            self._intents[task] = intent.ask(request, task, lambda asked: send(asked, quiet))
-            context.run.emit(Notice(f"Intent: {self._intents[task]}.", "debug"))
-        return self._intents[task] == "order"
-
-    def _effect(self, context: ToolContext, call: ToolCall) -> Effect:
-        """What a call would do. An agent's notes in its own folder are not the person's files."""
-        if call.id not in self._effects:
-            tools = context.tools()
-            self._effects[call.id] = "read"  # a call that cannot be planned does not run
-            if tool := tools.get(call.name) or tools.get(canonical(call.name)):
-                with suppress(Exception):  # the executor plans it again, and reports the fault
-                    plan = tool.plan(context, fit(call.args, tool.spec))
-                    zones = {context.workspace.zone(path, writing=True) for path in plan.writes}
-                    own = plan.effect == "write" and zones <= {"agent_home"}
-                    theirs = "write" if plan.writes and plan.effect != "shell" else plan.effect
-                    self._effects[call.id] = "trusted" if own else theirs
-        return self._effects[call.id]
+        return replace(request, guide=RunGuide(context))
 
 
-def _places(call: ToolCall, result: ToolResult) -> dict[str, str]:
-    """The files that a result came from, each with its part of the text."""
-    if canonical(call.name) != "search_files":
-        return {str(call.args.get("path")): result.text}
-    passages = (each for each in result.text.split("\n\n") if mentions.spelt_names(each))
-    return {mentions.spelt_names(each)[0]: each for each in reversed(list(passages))}
+class RunGuide:
+    """A request's `Guide`, with what it knows of the run: the workspace and the first look."""
+
+    def __init__(self, context: ToolContext, look: Sequence[Glimpse] = ()) -> None:
+        self.context, self.look = context, look
+
+    def examples(self, tool: ToolSpec) -> Sequence[Example]:
+        """Only built-in tools have any, and not a user's function under the name of one."""
+        from tyke.extensions.small_model.examples import EXAMPLES
+
+        offered = self.context.tools().get(tool.name)
+        if tool.name in EXAMPLES and offered is catalog.load(tool.name):
+            return EXAMPLES[tool.name]
+        return ()
+
+    def knows(self, tools: Sequence[ToolSpec]) -> bool:
+        return any(map(self.examples, tools))
+
+    def prepare(self, request: Request) -> Request:
+        from tyke.extensions.small_model import guided
+        from tyke.extensions.small_model.guided.turn import GuidedTurn
+
+        return guided.prepare(GuidedTurn(request, self))
+
+    def reply(self, send: Send, request: Request, io: RunIO) -> Message:
+        from tyke.extensions.small_model import guided
+        from tyke.extensions.small_model.guided.turn import GuidedTurn
+
+        return guided.reply(send, GuidedTurn(request, self), io)

@@ -30,7 +30,7 @@ ActionKind = Literal[
 
 @dataclass(frozen=True)
 class Example:
-    """One item of `ToolSpec.examples`. A tool with several uses has an example for each."""
+    """A tool with several uses has an example for each."""
 
     action: str  # one word for this use, by which plans and calls name it
     kind: ActionKind

@@ -1,4 +1,4 @@
-"""The examples that the built-in tools carry. All are model-written.
+"""The examples of the built-in tools, by the tool's name. All are model-written.
 
 A small model reads every plan before its first task, at about 25 tokens each, and that task
 may read 1,000 tokens in all. A worked call is read only at a step that needs it.

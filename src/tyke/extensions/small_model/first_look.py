@@ -1,22 +1,23 @@
 """Opens a turn with what a small model would otherwise have to find, and could not take in."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from tyke.core.errors import ToolError
-from tyke.core.messages import Context
 from tyke.core.text import listed, truncate
 from tyke.documents.read import is_document, read
 from tyke.documents.tables import describe_table, is_table
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.example import FILE, LISTING, PASSAGES, TABLE
-from tyke.extensions.small_model.lines import best_lines, numbered
+from tyke.extensions.small_model.lines import best_lines
 from tyke.extensions.small_model.mentions import stems
 from tyke.safety.workspace import Workspace
 from tyke.tools.builtin.data import description_text, find_passages
-from tyke.tools.walk import FileView
+from tyke.tools.walk import walk
 
 KNOWN_FILES = 2000
 MOST_FILES = 3
@@ -29,23 +30,38 @@ PROSE = (".md", ".txt", ".rst", ".html", ".eml")
 LISTED, ALIKE = 20, 5  # entries in a listing, and files of one kind that are named one by one
 
 
+@dataclass(frozen=True)
+class Glimpse:
+    """One item of a first look."""
+
+    source: str  # its kind: one of FIRST_LOOK
+    text: str  # as the model reads it
+    body: str  # without tyke's own title
+    path: str = ""
+    lines: Mapping[int, str] = field(default_factory=dict)  # those of a file that are shown
+
+
+def known_files(workspace: Workspace, redact: Callable[[str], str]) -> list[str]:
+    """Relative paths, shallowest first."""
+    # Folders count too, or a tree of little else would be walked to its end.
+    found = islice(walk(workspace, workspace.root, folders=True), KNOWN_FILES * 50)
+    files = (name for name in found if not name.endswith("/"))
+    return [redact(name) for name in islice(files, KNOWN_FILES)]
+
+
 class FirstLook:
     """Shows only what `read_file` could read unasked."""
 
     def __init__(self, workspace: Workspace, redact: Callable[[str], str], message: str) -> None:
         self._workspace, self._redact = workspace, redact
         self._message = mentions.ends(message, 500)
-        self._files = FileView(workspace, redact).files(KNOWN_FILES)
+        self._files = known_files(workspace, redact)
         self._room = WHOLE_BYTES
         self._question = mentions.without_names(self._message)
         self.sources: dict[str, str] = {}  # where an answer may come from, and the text there
 
-    def parts(self, *, tables: bool) -> Iterator[Context]:
+    def glimpses(self, *, tables: bool) -> Iterator[Glimpse]:
         """`tables` says whether the model has a tool to query them."""
-        for source, text in self._parts(tables):
-            yield Context(truncate(self._redact(text), PART_BYTES) + "\n\n", source=source)
-
-    def _parts(self, tables: bool) -> Iterator[tuple[str, str]]:
         named = mentions.named_files(self._message, self._files)
         # An ignored file is in no listing.
         named += [
@@ -56,9 +72,9 @@ class FirstLook:
         meant = named[:MOST_FILES] or self._hinted(inside) or self._table(inside if tables else [])
         shown = [part for name in meant for part in self._file(name, tables)]
         if inside and (folders or not named or not shown):
-            yield LISTING, _listing(inside, whole=len(self._files) < KNOWN_FILES)
+            yield self._glimpse(LISTING, _listing(inside, whole=len(self._files) < KNOWN_FILES))
         yield from shown
-        text = "\n".join(text for source, text in shown if source == FILE)
+        text = "\n".join(glimpse.text for glimpse in shown if glimpse.source == FILE)
         pointed = [name for name in mentions.named_files(text, self._files) if name not in meant]
         for name in pointed if len(pointed) <= 2 else ():  # a pointer, and not an index
             yield from self._file(name, tables)
@@ -80,7 +96,7 @@ class FirstLook:
                     shared[name] = len(words & stems(description_text(describe_table(path, name))))
         return [max(shared, key=shared.__getitem__)] if any(shared.values()) else []
 
-    def _file(self, name: str, tables: bool) -> Iterator[tuple[str, str]]:
+    def _file(self, name: str, tables: bool) -> Iterator[Glimpse]:
         if not (path := self._path(name)):
             return
         with suppress(ToolError, OSError):
@@ -89,10 +105,13 @@ class FirstLook:
             size = len((text or "").encode())
             if whole := text is not None and size <= self._room and len(lines) <= WHOLE_LINES:
                 self._room -= size
-                yield FILE, f"{name}:\n{numbered(lines, range(len(lines))) if text else '(empty)'}"
+                if text:
+                    yield self._lines(name, f"{name}:", dict(enumerate(lines, 1)))
+                else:
+                    yield Glimpse(FILE, f"{name}:\n(empty)", "(empty)", name)
             if tables and is_table(path):
                 with suppress(ToolError, ImportError):
-                    yield TABLE, description_text(describe_table(path, name))
+                    yield self._glimpse(TABLE, description_text(describe_table(path, name)))
                     return
             if whole:
                 return
@@ -100,12 +119,12 @@ class FirstLook:
                 converted = is_document(file.read(1024), name)
             is_prose = path.suffix.lower() in PROSE and size > 50 * len(lines)
             if text is not None and not (converted or is_prose):
-                shown = numbered(lines, best_lines(lines, self._question))
-                yield FILE, f"{name}: some of its {len(lines):,} lines\n{shown}"
+                best = {index + 1: lines[index] for index in best_lines(lines, self._question)}
+                yield self._lines(name, f"{name}: some of its {len(lines):,} lines", best)
             else:
                 yield from self._passages(name)
 
-    def _passages(self, name: str, skip: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    def _passages(self, name: str, skip: Sequence[str] = ()) -> Iterator[Glimpse]:
         with suppress(ToolError, OSError, ImportError):  # a browser's Python may lack SQLite
             top, question = self._workspace.resolve(name), self._question
             found = find_passages(
@@ -118,7 +137,17 @@ class FirstLook:
             )
             if passages := [passage for passage in found.passages if passage.path not in skip]:
                 self.sources |= {passage.source: passage.text for passage in passages}
-                yield PASSAGES, "\n".join([FOUND, *map(str, passages)])
+                yield self._glimpse(PASSAGES, "\n".join(map(str, passages)), title=FOUND)
+
+    def _lines(self, path: str, title: str, lines: dict[int, str]) -> Glimpse:
+        body = "\n".join(f"{number}: {line}" for number, line in lines.items())
+        glimpse = self._glimpse(FILE, body, title=title)
+        kept = {n: line for n, line in lines.items() if f"\n{n}: " in glimpse.text}  # if it was cut
+        return replace(glimpse, path=path, lines=kept)
+
+    def _glimpse(self, source: str, body: str, title: str = "") -> Glimpse:
+        text = self._redact(f"{title}\n{body}" if title else body)
+        return Glimpse(source, truncate(text, PART_BYTES).strip(), self._redact(body))
 
     def _path(self, name: str) -> Path | None:
         with suppress(ToolError, OSError):

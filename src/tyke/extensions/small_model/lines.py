@@ -2,15 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from tyke.extensions.small_model.mentions import stems
 
 MOST_LINES, LONGEST_LINE = 10, 200
-
-
-def numbered(lines: Sequence[str], indexes: Iterable[int]) -> str:
-    return "\n".join(f"{index + 1}: {lines[index]}" for index in indexes)
 
 
 def best_lines(lines: Sequence[str], message: str) -> list[int]:

@@ -31,7 +31,7 @@ def describe(session: Session, parts: list[Part], screen: Screen, as_json: bool)
         "workspace": str(session.workspace.root),
         "mode": session.mode,
         "tools": ", ".join(tool.name for tool in request.tools) or "none",
-        **({"tool mode": expected(session.model, request.tools)[1]} if request.tools else {}),
+        **({"tool mode": expected(session.model, request)[1]} if request.tools else {}),
         **{key: f"{value} (from {settings.source(key)})" for key, value in shown.items()},
         "size": f"about {count_tokens(request):,} tokens",
     }

@@ -1,22 +1,15 @@
 """Gives any model tool calls, by the best means that its server has."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
-from typing import Protocol, cast
+from typing import Protocol
 
 from tyke.core.errors import ModelError, UsageError
 from tyke.core.events import Event, Notice, RunIO, StreamReset, TextDelta
-from tyke.core.messages import Json, Message, Text, Thinking, Usage
-from tyke.core.model import Capabilities, Model, Request, Send, ToolSpec
+from tyke.core.messages import Json, Message, Text, Thinking
+from tyke.core.model import Capabilities, Model, Request, Send
 
-STRATEGIES = {
-    "native": "models.toolcalling.native",
-    "guided": "extensions.small_model.guided",
-    "text": "models.toolcalling.prompted",
-}
-MODES = ("auto", *STRATEGIES)
+MODES = ("auto", "native", "guided", "text")
 EXAMPLE_TOKENS = 800  # what guided mode sends beyond the request that the core measures
 
 OPEN, CLOSE = "<think>", "</think>"
@@ -32,7 +25,7 @@ THOUGHTS = (
 
 
 class Strategy(Protocol):
-    """What the module of each mode provides."""
+    """What each mode provides."""
 
     def prepare(self, request: Request) -> Request:
         """The request as the server gets it."""
@@ -47,24 +40,17 @@ def with_tools(model: Model, mode: str) -> Model:
     return _ToolCalling(model, mode)
 
 
-def expected(model: Model, tools: Sequence[ToolSpec] = ()) -> tuple[Capabilities, str]:
+def expected(model: Model, request: Request | None = None) -> tuple[Capabilities, str]:
     """What a model can do and its tool mode, as far as is known without contacting a server."""
     model = getattr(model, "preferred", model)  # of a chain of fallbacks
     if isinstance(model, _ToolCalling):
-        return model.capabilities, model.mode(tools)
+        return model.capabilities, model.mode(request)
     return Capabilities(), "native"
 
 
-def combined(earlier: Usage | None, later: Usage | None) -> Usage | None:
-    """The usage of one reply that took two requests.
-
-    The core takes `input` for the size of the history, so what the later request reread from the
-    cache counts only once, while `input - cached` is still all that was read afresh.
-    """
-    if not (earlier and later):
-        return earlier or later
-    fresh = earlier.input - earlier.cached + later.input - later.cached
-    return Usage(later.input, earlier.output + later.output, max(later.input - fresh, 0))
+def _is_taught(request: Request) -> bool:
+    """With tools that no guide knows, a model does best as it was trained, whatever it scored."""
+    return request.guide is not None and request.guide.knows(request.tools)
 
 
 class _ToolCalling:
@@ -90,15 +76,15 @@ class _ToolCalling:
             return known
         return replace(known, window=known.window - min(EXAMPLE_TOKENS, known.window // 4))
 
-    def mode(self, tools: Sequence[ToolSpec] = ()) -> str:
-        """The mode for these tools. Before `connect`, that which the model is expected to get."""
+    def mode(self, request: Request | None = None) -> str:
+        """The mode for this request. Before `connect`, that which the model is expected to get."""
         if self._wanted != "auto":
             return self._wanted
         known = self._capabilities
-        possible = {"native": known.tools and not self._refused, "guided": known.schemas}
+        guided = known.schemas and (request is None or request.guide is not None)
+        possible = {"native": known.tools and not self._refused, "guided": guided}
         modes = [*(mode for mode, works in possible.items() if works), "text"]
-        # Guided mode wins by the tools' examples. With none, a model does best as it was trained.
-        if (known.small or known.schemas) and (not tools or any(tool.examples for tool in tools)):
+        if (known.small or known.schemas) and (request is None or _is_taught(request)):
             from tyke.models.toolcalling.tuned import best_mode
 
             if (best := best_mode(self.name)) in modes:
@@ -113,7 +99,7 @@ class _ToolCalling:
         if (warm := getattr(self._model, "warm", None)) and getattr(self._model, "on_disk", False):
             self.connect(io)
             prepared = self._prepared(request)
-            if request.tools and self.mode(request.tools) == "guided":  # it ends by asking a step
+            if request.tools and self.mode(request) == "guided":  # it ends by asking a step
                 prepared = replace(prepared, messages=prepared.messages[:-1])
             warm(prepared, io)
 
@@ -121,7 +107,7 @@ class _ToolCalling:
         if not request.tools:
             return self._send(self._toolless(request), io)
         self.connect(io)
-        mode = self.mode(request.tools)
+        mode = self.mode(request)
         if self._wanted == "auto" and self._announced != mode:
             self._announced = mode
             usual = mode == "native" or self._is_local
@@ -145,8 +131,18 @@ class _ToolCalling:
         return self._known
 
     def _strategy(self, request: Request) -> Strategy:
-        module = STRATEGIES[self.mode(request.tools)]
-        return cast(Strategy, import_module(f"tyke.{module}"))
+        mode = self.mode(request)
+        if mode == "native":
+            from tyke.models.toolcalling import native
+
+            return native
+        if mode == "text":
+            from tyke.models.toolcalling import prompted
+
+            return prompted
+        if request.guide is None:
+            raise UsageError("No extension offers guided mode here. Choose another tool mode.")
+        return request.guide
 
     def _prepared(self, request: Request) -> Request:
         if not request.tools:

@@ -20,7 +20,6 @@ from tyke.core.messages import (
 )
 from tyke.core.model import Request, Send
 from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.confidence import RIVALS, intent_of
 from tyke.extensions.small_model.example import HOW_TO, KINDS, LOOK, ORDER, QUESTION
 from tyke.extensions.small_model.guided import prompt, transcript
 from tyke.extensions.small_model.guided.action_schema import plan_schema, step_schema
@@ -29,25 +28,23 @@ from tyke.extensions.small_model.guided.steps import Offer, next_offer, report
 from tyke.extensions.small_model.guided.stream import CallWatch, ReplyStream, Unclosed
 from tyke.extensions.small_model.guided.turn import GuidedNote, GuidedTurn
 from tyke.extensions.small_model.guided.validators import doubts
+from tyke.extensions.small_model.intent import RIVALS, intent_of
 from tyke.models.toolcalling.grammar import compact
-from tyke.models.toolcalling.strategies import combined
 
 PLAN = rf'\s*"((?:{"|".join(KINDS)})(?: [\w .-]+)?)"\s*'
 UNREADABLE = "That step could not be read. Make it again, as one JSON object."
 REPEATED_CHARS = 300  # of each end of the task, in a cue
 
 
-def prepare(request: Request) -> Request:
-    turn = GuidedTurn(request)
+def prepare(turn: GuidedTurn) -> Request:
     if not _has_plan(turn):
         return _request(turn, plan_schema(turn), None)
     offer = next_offer(turn)
     return _request(turn, step_schema(turn, offer), _cue(turn, offer))
 
 
-def reply(send: Send, request: Request, io: RunIO) -> Message:
-    turn = GuidedTurn(request)
-    decoder = _Decoder(send, turn, io)
+def reply(send: Send, turn: GuidedTurn, io: RunIO) -> Message:
+    request, decoder = turn.request, _Decoder(send, turn, io)
     if not _has_plan(turn):
         turn.plan = decoder.plan()
         if not turn.plan:
@@ -100,7 +97,7 @@ class _Decoder:
             self.raw = self._send(_request(self._turn, schema, cue), RunIO(emit, io.ask, io.cancel))
         except Unclosed as call:  # its tokens go uncounted
             self.raw = replace(self.raw, parts=(Text(str(call)),), usage=None)
-        self._usage, self._streamed = combined(self._usage, self.raw.usage), stream.text
+        self._usage, self._streamed = _combined(self._usage, self.raw.usage), stream.text
         return self.raw.text
 
     def parts(self) -> tuple[Action | None, list[Part]]:
@@ -128,6 +125,18 @@ class _Decoder:
         return replace(
             self.raw, parts=(*thoughts, *parts), usage=self._usage, provider_data=note.stored()
         )
+
+
+def _combined(earlier: Usage | None, later: Usage | None) -> Usage | None:
+    """The usage of one reply that took two requests.
+
+    The core takes `input` for the size of the history, so what the later request reread from the
+    cache counts only once, while `input - cached` is still all that was read afresh.
+    """
+    if not (earlier and later):
+        return earlier or later
+    fresh = earlier.input - earlier.cached + later.input - later.cached
+    return Usage(later.input, earlier.output + later.output, max(later.input - fresh, 0))
 
 
 def _has_plan(turn: GuidedTurn) -> bool:

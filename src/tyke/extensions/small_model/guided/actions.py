@@ -1,10 +1,11 @@
-"""The actions that a model can plan and take: one for each example that a tool carries."""
+"""The actions that a model can plan and take: one for each example of a tool."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tyke.core.messages import Json, ToolCall, call_id
 from tyke.core.model import ToolSpec
+from tyke.extensions.small_model import RunGuide
 from tyke.extensions.small_model.example import KINDS, LOOK, ActionKind, Example
 
 REPLY = "reply"  # what a model may write at a step that is no action
@@ -14,6 +15,7 @@ REPLY = "reply"  # what a model may write at a step that is no action
 class Action:
     tool: ToolSpec
     example: Example
+    taught: bool  # the example is a real one, and no stand-in
 
     @property
     def name(self) -> str:
@@ -36,16 +38,17 @@ class Action:
         return ToolCall(call_id(), self.tool.name, args | self.example.fixed)
 
 
-def actions_of(tools: Sequence[ToolSpec]) -> dict[str, Action]:
+def actions_of(tools: Sequence[ToolSpec], guide: RunGuide) -> dict[str, Action]:
     """A tool without examples, such as a user's function, is one action under its own name."""
     taken = {REPLY, LOOK, *KINDS}
-    own = {tool.name for tool in tools if not tool.examples}
+    own = {tool.name for tool in tools if not guide.examples(tool)}
     actions = {}
     for tool in tools:
-        for example in tool.examples or [Example(tool.name, "call")]:
+        examples = guide.examples(tool)
+        for example in examples or [Example(tool.name, "call")]:
             name = example.action
-            while name in taken or (tool.examples and name in own):
+            while name in taken or (examples and name in own):
                 name += "_"
             taken.add(name)
-            actions[name] = Action(tool, replace(example, action=name))
+            actions[name] = Action(tool, replace(example, action=name), taught=bool(examples))
     return actions

@@ -38,7 +38,7 @@ def system(actions: Mapping[str, Action]) -> str:
         if a.kind == "look"
         else a.name + f" ({a.example.about})" * bool(a.example.about)
         for a in actions.values()
-        if a.tool.examples and a.name not in fallbacks
+        if a.taught and a.name not in fallbacks
     )
     return f"{GUIDE}: {', '.join(steps)}." if steps else f"{GUIDE}."
 
@@ -48,7 +48,7 @@ def opening(request: Request, actions: Mapping[str, Action]) -> list[Message]:
 
     The examples are real turns. As lines of a system prompt they cost half, and teach far less.
     """
-    own = [action for action in actions.values() if not action.tool.examples]
+    own = [action for action in actions.values() if not action.taught]
     plans = [
         *_plans(actions),
         *((_summary(a) or a.name, f"{QUESTION} {a.name}") for a in own[:WORKED_TOOLS]),
@@ -97,7 +97,7 @@ def _worked(action: Action) -> str:
 
 def _manual(action: Action) -> str:
     schema = action.tool.schema
-    lines = [f"{action.name}: {_summary(action)}"] if action.tool.examples else []
+    lines = [f"{action.name}: {_summary(action)}"] if action.taught else []
     lines.append(f"Call {action.name}, once for each case that the task asks for. Arguments:")
     for key, about in schema.get("properties", {}).items():
         optional = "" if key in schema.get("required", ()) else ", optional"

@@ -1,18 +1,17 @@
 """What is known in the current turn: the task, its first look, its plan and the steps so far."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from tyke.core.messages import HARNESS, Context, Json, Message, ToolCall, ToolResult
 from tyke.core.model import Request
-from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.example import FILE, FIRST_LOOK, PASSAGES
+from tyke.extensions.small_model import RunGuide, mentions
+from tyke.extensions.small_model.example import FILE, PASSAGES
+from tyke.extensions.small_model.first_look import Glimpse, known_files
 from tyke.extensions.small_model.guided.actions import Action, actions_of
 
 KEY, VERSION = "guided", 2  # of the note in a reply's `provider_data`
-KNOWN_FILES = 2000
 QUOTED_CHARS = 60  # of a line, by which the model names it
 
 
@@ -62,8 +61,9 @@ class GuidedStep:
 
 
 class GuidedTurn:
-    def __init__(self, request: Request) -> None:
-        self.request, self.actions = request, actions_of(request.tools)
+    def __init__(self, request: Request, guide: RunGuide) -> None:
+        self.request, self.actions = request, actions_of(request.tools, guide)
+        self._guide = guide
         messages = request.messages
         start = max((i for i, message in enumerate(messages) if is_task(message)), default=0)
         self._messages = messages[start:]
@@ -84,9 +84,11 @@ class GuidedTurn:
         return steps
 
     @cached_property
-    def look(self) -> list[Context]:
+    def look(self) -> list[Glimpse]:
+        """Empty if the task came without one, as a line typed in mid-turn does."""
         parts = self._messages[0].parts if self._messages else ()
-        return [part for part in parts if isinstance(part, Context) and part.source in FIRST_LOOK]
+        sources = {part.source for part in parts if isinstance(part, Context)}
+        return [glimpse for glimpse in self._guide.look if glimpse.source in sources]
 
     def shows(self, *sources: str) -> bool:
         return any(part.source in sources for part in self.look)
@@ -99,7 +101,7 @@ class GuidedTurn:
     @property
     def quotes_a_file(self) -> bool:
         """Whether the task shares a word, other than a file's name, with the lines shown."""
-        lines = (part.text.partition("\n")[2] for part in self.look if part.source == FILE)
+        lines = (glimpse.body for glimpse in self.look if glimpse.source == FILE)
         words = mentions.stems(mentions.without_names(self.task)) & mentions.stems("\n".join(lines))
         return any(len(word) > 2 for word in words)
 
@@ -113,12 +115,7 @@ class GuidedTurn:
     @cached_property
     def lines(self) -> dict[str, dict[str, int]]:
         """For each file in the first look, the numbers of the lines shown, by their text."""
-        files = {}
-        for part in self.look:
-            heading, _, text = part.text.partition("\n")
-            if part.source == FILE:
-                files[heading.rpartition(":")[0]] = _by_quote(text)
-        return files
+        return {each.path: _by_quote(each.lines) for each in self.look if each.source == FILE}
 
     @cached_property
     def has_address(self) -> bool:
@@ -134,7 +131,7 @@ class GuidedTurn:
 
     @cached_property
     def files(self) -> list[str]:
-        return self.request.view.files(KNOWN_FILES) if self.request.view else []
+        return known_files(self._guide.context.workspace, self._guide.context.run.redact)
 
     @cached_property
     def named(self) -> list[str]:
@@ -158,9 +155,9 @@ class GuidedTurn:
         return tuple(action for action in self.actions.values() if action.kind in kinds)
 
 
-def _by_quote(numbered: str) -> dict[str, int]:
+def _by_quote(lines: Mapping[int, str]) -> dict[str, int]:
     quotes: dict[str, int] = {}
-    for number, line in re.findall(r"(?m)^([0-9]+): (.*)", numbered):
+    for number, line in lines.items():
         quote = line.strip()[:QUOTED_CHARS]
-        quotes[f"{quote} #{number}" if quote in quotes else quote] = int(number)
+        quotes[f"{quote} #{number}" if quote in quotes else quote] = number
     return quotes

@@ -74,7 +74,7 @@ def unsupported(turn: GuidedTurn, offer: Offer, answer: str) -> Offer | None:
         return None
     results = [result.text for step in turn.steps for result in step.results]
     # The passages' title is tyke's own, and would support "I found nothing".
-    looked = [p.text.partition("\n")[2] if p.source == PASSAGES else p.text for p in turn.look]
+    looked = [each.body if each.source == PASSAGES else each.text for each in turn.look]
     shown = "\n".join([*looked, *results])
     listed = mentions.named_files(answer, turn.files) and not turn.shows(PASSAGES)
     supported = mentions.support(answer, turn.task, shown) >= mentions.SUPPORTED
