@@ -37,10 +37,11 @@ def run(
     mode = "yolo" if call.name == "search_web" else session.mode
     session = session.with_options(tools=tools, mode=mode).fork(conversation=Conversation())
     with session.open_run(emit, ask, cancel, room=2 * LARGEST) as run:
+        run.direct = True
         result = session.dispatch(call, run, preview=False)
         outcome = RunEnd("done", result.text)
         if result.status != "ok":
-            error = result.text.removeprefix("Error: ")
-            outcome = RunEnd("unapproved" if result.status == "preview" else "failed", error=error)
+            held_back = result.status == "preview"
+            outcome = RunEnd("unapproved" if held_back else "failed", error=result.text)
         run.emit(outcome)
     return outcome

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tyke.core import paths
 from tyke.core.conversation import Conversation, records
-from tyke.core.errors import TykeError, UsageError
+from tyke.core.errors import Problem, TykeError, UsageError
 from tyke.core.program import command
 
 
@@ -55,9 +55,8 @@ def held(conversation: Conversation) -> Iterator[None]:
             paths.private(folder)
         lock = _lock(path)
     except OSError as error:
-        raise TykeError(
-            f"Cannot write the log {path}: {error.strerror}. Use --no-log to go without."
-        ) from error
+        cause = f"Cannot write the log {path}: {error.strerror}. "
+        raise TykeError(Problem(cause, "Use --no-log to go without.", "command")) from error
     try:
         conversation.catch_up()
         yield

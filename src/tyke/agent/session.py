@@ -21,7 +21,7 @@ from tyke.core import compaction, loop
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import redacted
 from tyke.core.conversation import Conversation
-from tyke.core.errors import LimitError, UsageError
+from tyke.core.errors import LimitError, Problem, UsageError
 from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
 from tyke.core.limits import Price, UsageLimits
 from tyke.core.messages import Message, Part, Text, ToolCall, ToolResult
@@ -216,7 +216,8 @@ class Session:
     def running(self, run: RunContext) -> Iterator[None]:
         with ExitStack() as stack:
             if seconds := self.options.timeout:
-                late = LimitError(f"Stopped after {seconds:g} s. Allow more with --timeout.")
+                cause = f"Stopped after {seconds:g} s. "
+                late = LimitError(Problem(cause, "Allow more with --timeout.", "timeout"))
                 clock = threading.Timer(seconds, run.cancel.cancel, [late])
                 stack.callback(clock.cancel)
                 clock.start()
@@ -325,7 +326,7 @@ class Session:
             host=replace(host, step=self._runner.step, budget=run.limits),
         )
         child.resources = self.resources
-        return child.send(task, emit=emit, ask=ask, cancel=run.cancel)
+        return child.run(task, RunIO(emit, ask, run.cancel, wordings=run.wordings))
 
 
 def _tool_names(agent: AgentSpec, options: Options) -> tuple[str, ...]:

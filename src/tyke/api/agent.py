@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from tyke.agent.attachments import compose
 from tyke.agent.session import Session
 from tyke.api import arguments
-from tyke.api.result import Result, RunError, RunRecord
+from tyke.api.result import WORDINGS, Result, RunError, RunRecord
 from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import encode, redacted
@@ -297,7 +297,7 @@ class Agent:
         def job(io: RunIO) -> Finish:
             parts = compose(prompt, files=paths)
             ask = partial(_ask, approve, io.cancel) if approve else None
-            end = session.run(parts, replace(io, ask=ask))
+            end = session.run(parts, replace(io, ask=ask, wordings=WORDINGS))
             return partial(self._finish, end, RunRecord(conversation, bill.replies or ()))
 
         return job

@@ -4,15 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
 from tyke.core.codec import encode
 from tyke.core.conversation import Conversation
-from tyke.core.errors import TykeError
+from tyke.core.errors import TykeError, Wordings
 from tyke.core.events import RunEnd
 from tyke.core.limits import UsageLimits
-from tyke.core.loop import UNAPPROVED
 from tyke.core.messages import Json, Message, Usage
 
 
@@ -66,6 +64,21 @@ class Result:
         return self.text
 
 
+WORDINGS: Wordings = {
+    "model": " with `model=`.{}",
+    "fallback": " with `fallback=`.",
+    "ollama_host": "give `base_url=`, or choose with `model=`.",
+    "tool_mode": "Choose another model with `model=`.",
+    "window": "raise `window=` if the model can take more.",
+    "max_turns": "Allow more with `max_turns=`.",
+    "max_cost": "Allow more with `max_cost=`.",
+    "timeout": "Allow more with `timeout=`.",
+    "mode": "Not run without approval: {}. Give `approve=`, or a `mode` that allows it.",
+    "allow_hosts": "add {} to `allow_hosts=`.",
+    "allow_net": "",
+}
+
+
 class RunError(TykeError):
     """A run ended with no answer. `status` is failed, invalid, unapproved or limit.
 
@@ -81,13 +94,7 @@ class RunError(TykeError):
 
     @classmethod
     def of(cls, end: RunEnd, record: RunRecord) -> "RunError":
-        last = takewhile(lambda message: message.results, reversed(record.conversation.messages))
-        held = [r.name for message in last for r in message.results if r.status == "preview"]
-        advice = (  # the loop's own speaks of a terminal and flags
-            f"Not run without approval: {', '.join(held[::-1]) or 'a call'}. "
-            "Give `approve=`, or a `mode` that allows it."
-        )
-        error = cls(end.error.replace(UNAPPROVED, advice), end.status)
+        error = cls(end.error, end.status)
         error.usage, error.changed, error._record = end.usage, end.changed, record
         return error
 

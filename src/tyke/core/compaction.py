@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from tyke.core.codec import redacted
-from tyke.core.errors import ModelError
+from tyke.core.errors import ModelError, Problem
 from tyke.core.events import Event, Notice, RunIO, StreamReset, TextDelta
 from tyke.core.messages import HARNESS, Image, Message, ToolResult, estimate, user
 from tyke.core.model import Capabilities, Model, Request
@@ -39,7 +39,9 @@ def count_tokens(request: Request) -> int:
 def admit(request: Request, prompt: Message, capabilities: Capabilities) -> None:
     """Refuse a prompt that no compaction could make room for, before it enters the history."""
     if not capabilities.vision and any(isinstance(part, Image) for part in prompt.parts):
-        raise ModelError("This model cannot see images. Choose one that can, with -m.")
+        raise ModelError(
+            Problem("This model cannot see images. Choose one that can", ", with -m.", "model")
+        )
     _refuse_over(count_tokens(replace(request, messages=[prompt])), capabilities.window)
 
 
@@ -169,7 +171,9 @@ def _room(window: int) -> int:
 def _refuse_over(tokens: int, window: int) -> None:
     if tokens > _room(window):
         raise ModelError(
-            f"The input takes about {tokens:,} tokens, but the model's window is {window:,} "
-            f"({_room(window):,} for input). Send less, or choose a larger model with -m.",
+            Problem.of_model(
+                f"The input takes about {tokens:,} tokens, but the model's window is {window:,} "
+                f"({_room(window):,} for input). Send less, or choose a larger model"
+            ),
             "overflow",
         )

@@ -1,6 +1,7 @@
 """The errors whose message is meant for a person or a model, never for a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 ErrorKind = Literal[
@@ -14,10 +15,47 @@ ErrorKind = Literal[
     "bad_output",  # the model wrote something that its server could not parse
     "refused",  # anything else
 ]
+Setting = Literal[
+    "model", "fallback", "key", "ollama_host", "tool_mode", "window", "offline", "download",
+    "max_turns", "max_cost", "timeout", "mode", "allow_hosts", "allow_net", "secret", "command",
+]  # fmt: skip
+Wordings = Mapping[Setting, str]  # a front end's own advice, in which {} is a Problem's value
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What went wrong, and the setting that would mend it."""
+
+    cause: str  # true in every front end
+    advice: str  # how the command line goes on from there
+    setting: Setting
+    value: str = ""  # the host, secret or model in question
+
+    @classmethod
+    def of_model(cls, cause: str) -> "Problem":
+        """`cause` ends by asking for another model, and the advice says how to choose one."""
+        return cls(cause, " with -m.", "model")
+
+    def __str__(self) -> str:
+        return self.cause + self.advice
+
+
+def prefixed(text: str, said: str | Problem) -> str | Problem:
+    if isinstance(said, Problem):
+        return replace(said, cause=text + said.cause)
+    return (text + said).strip()
+
+
+def worded(said: object, wordings: Wordings) -> str:
+    """The text of an error or a Problem, with the front end's advice where it has its own."""
+    problem = said.args[0] if isinstance(said, TykeError) and said.args else said
+    if isinstance(problem, Problem) and problem.setting in wordings:
+        return (problem.cause + wordings[problem.setting].format(problem.value)).strip()
+    return str(said)
 
 
 class TykeError(Exception):
-    """A failure, in one or two lines that name the cause and the fix."""
+    """A failure, in one or two lines that name the cause and the fix: text, or a Problem."""
 
     exit_code = 1
 
@@ -48,7 +86,7 @@ class ModelError(TykeError):
     """A model gave no whole reply."""
 
     def __init__(
-        self, message: str, error_kind: ErrorKind = "refused", wait: float | None = None
+        self, message: str | Problem, error_kind: ErrorKind = "refused", wait: float | None = None
     ) -> None:
         super().__init__(message)
         self.error_kind = error_kind

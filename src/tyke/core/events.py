@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tyke.core.cancel import CancelToken
+from tyke.core.errors import Wordings
 from tyke.core.messages import Message, Part, ToolCall, Usage
 
 Level = Literal["debug", "info", "warn", "error"]
@@ -117,3 +118,4 @@ class RunIO:
     ask: Ask | None = None  # None when nobody is there to answer
     cancel: CancelToken = field(default_factory=CancelToken)
     steering: deque[Sequence[Part]] = field(default_factory=deque)  # sent in mid-run, not yet read
+    wordings: Wordings = field(default_factory=dict)  # where the command line's advice does not fit

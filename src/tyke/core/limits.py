@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from tyke.core.errors import LimitError
+from tyke.core.errors import LimitError, Problem
 from tyke.core.messages import HARNESS, Message, ToolCall, ToolResult, Usage
 
 Price = Callable[[str, Usage], float | None]
@@ -36,12 +36,14 @@ class UsageLimits:
 
     def start_turn(self) -> None:
         if self.max_turns is not None and self.turns >= self.max_turns:
-            raise LimitError(f"Stopped after {self.turns} turns. Allow more with --max-turns.")
+            cause = f"Stopped after {self.turns} turns. "
+            raise LimitError(Problem(cause, "Allow more with --max-turns.", "max_turns"))
         if self.max_cost is not None:
             if self.cost is None:
                 raise LimitError("Stopped: a reply's cost is unknown, so --max-cost cannot hold.")
             if self.cost >= self.max_cost:
-                raise LimitError(f"Stopped at ${self.cost:.4f}. Allow more with --max-cost.")
+                cause = f"Stopped at ${self.cost:.4f}. "
+                raise LimitError(Problem(cause, "Allow more with --max-cost.", "max_cost"))
         if self.parent:
             self.parent.start_turn()
         self.turns += 1

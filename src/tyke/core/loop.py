@@ -7,7 +7,7 @@ from typing import Protocol
 
 from tyke.core import calls, compaction
 from tyke.core.cancel import Cancelled
-from tyke.core.errors import ModelError, TykeError
+from tyke.core.errors import ModelError, Problem, TykeError, worded
 from tyke.core.events import ENDINGS, RunEnd
 from tyke.core.limits import LoopDetector
 from tyke.core.messages import HARNESS, Context, Message, Part, Text, ToolCall, ToolResult, user
@@ -57,7 +57,7 @@ def run(agent: Runnable, prompt: Sequence[Part], run: RunContext) -> RunEnd:
             run.add(message)
             end = _steps(agent, run)
     except (Cancelled, KeyboardInterrupt, TykeError) as stop:
-        end = _stopped(run.cancel.reason or stop)
+        end = _stopped(run.cancel.reason or stop, run)
         calls.close_open_calls(run)
         if began and end.status == "interrupted":
             _note_interruption(run)
@@ -82,20 +82,24 @@ def _steps(agent: Runnable, run: RunContext) -> RunEnd:
             if not complaint:
                 return RunEnd("done", answer)
             run.add(user(complaint, HARNESS))
-        held_back = False
+        held_back = []
         for call, result in calls.execute(reply, request.tools, agent.dispatch, run):
             run.add_results([loops.note(call, result)])
-            held_back = held_back or result.status == "preview"
+            if result.status == "preview":
+                held_back.append(result.name)
         if held_back:
-            return RunEnd("unapproved", error=UNAPPROVED)
+            problem = Problem("", UNAPPROVED, "mode", ", ".join(held_back))
+            return RunEnd("unapproved", error=worded(problem, run.wordings))
         loops.check()
 
 
-def _stopped(cause: BaseException) -> RunEnd:
+def _stopped(cause: BaseException, run: RunContext) -> RunEnd:
     if not isinstance(cause, TykeError):
         return RunEnd("interrupted", error="Interrupted.")
     error_kind = cause.error_kind if isinstance(cause, ModelError) else ""
-    return RunEnd(ENDINGS[cause.exit_code], error=str(cause), error_kind=error_kind)
+    return RunEnd(
+        ENDINGS[cause.exit_code], error=worded(cause, run.wordings), error_kind=error_kind
+    )
 
 
 def _note_interruption(run: RunContext) -> None:

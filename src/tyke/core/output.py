@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tyke.core import bounded_json
-from tyke.core.errors import LimitError, TykeError
+from tyke.core.errors import LimitError, Problem, TykeError
 from tyke.core.messages import Json, Message
 from tyke.core.schema import validator
 
@@ -35,7 +35,7 @@ class OutputValidator:
             )
         if not text:
             return "", self._complain(
-                EMPTY, "The model gave no answer. Try again, or choose another with -m."
+                EMPTY, Problem.of_model("The model gave no answer. Try again, or choose another")
             )
         if schema is None:
             return text, ""
@@ -53,7 +53,7 @@ class OutputValidator:
                 f"The answer did not fit the schema, after {RETRIES} repairs: {why}.",
             )
 
-    def _complain(self, to_model: str, to_person: str) -> str:
+    def _complain(self, to_model: str, to_person: str | Problem) -> str:
         self._complaints += 1
         if self._complaints > RETRIES:
             raise TykeError(to_person)

@@ -18,13 +18,14 @@ class RunContext(RunIO):
     def __init__(
         self, conversation: Conversation, limits: UsageLimits, redact: Redact, io: RunIO
     ) -> None:
-        super().__init__(self._emit, io.ask and self._ask, io.cancel, io.steering)
+        super().__init__(self._emit, io.ask and self._ask, io.cancel, io.steering, io.wordings)
         self.conversation, self.limits = conversation, limits
         self.changed: dict[str, None] = {}  # an ordered set
         self.ignored: set[str] = set()  # those of them that git ignores
         self.irreversible: dict[str, str] = {}  # those that undo cannot take back, and why
         self.streamed: list[str] = []  # the reply so far, while one is being written
         self.started: set[str] = set()  # calls that began ahead of their turn, side by side
+        self.direct = False  # a person makes the calls, so results hold no remarks for a model
         self._redact, self._io = redact, io
         self._asking = threading.RLock()  # calls that run side by side ask one at a time
 

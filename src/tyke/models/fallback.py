@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from tyke.core.errors import ModelError
+from tyke.core.errors import ModelError, prefixed
 from tyke.core.events import Notice, RunIO, StreamReset
 from tyke.core.messages import Json, Message
 from tyke.core.model import Capabilities, Model, Request
@@ -71,7 +71,7 @@ class Fallback:
                     self._until = 0.0
                     if cause and error.exit_code != ModelError.exit_code:
                         # A spare that was never set up is not why the run failed.
-                        raise ModelError(f"{cause}\n{error}", "outage") from error
+                        raise ModelError(prefixed(f"{cause}\n", error.args[0]), "outage") from error
                     raise
                 self._first, self._until = at, time.monotonic() + REST_SECONDS
                 cause = str(error).splitlines()[0]

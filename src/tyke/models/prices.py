@@ -3,7 +3,7 @@
 import re
 
 from tyke.core import parts
-from tyke.core.errors import UsageError
+from tyke.core.errors import Problem, UsageError
 from tyke.core.messages import Usage
 
 FREE = ("local", "ollama")
@@ -45,4 +45,5 @@ def require(model_name: str) -> None:
     if price(model_name, Usage(1, 1)) is None:
         if not re.match(UNLISTED, model_name):
             parts.require("genai_prices")
-        raise UsageError(f"The price of {model_name} is unknown. Drop --max-cost.")
+        cause = f"The price of {model_name} is unknown. "
+        raise UsageError(Problem(cause, "Drop --max-cost.", "command"))

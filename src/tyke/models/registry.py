@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from tyke.core import plugins
-from tyke.core.errors import UsageError, suggest
+from tyke.core.errors import Problem, UsageError, suggest
 from tyke.core.model import Capabilities, Model
 from tyke.models.address import base_url, shown
 from tyke.models.catalog import CLOUDS, IMPLIED, OLLAMA_DEFAULT, PROVIDERS, WINDOWS
@@ -149,7 +149,9 @@ def _ollama(model: str, choice: ModelChoice, *, needed: bool) -> Model | None:
 
 def _endpoint(provider: str, model: str, choice: ModelChoice) -> Model:
     if not model:
-        raise UsageError(f'The endpoint "{provider}" has no default model. Name one with -m.')
+        raise UsageError(
+            Problem.of_model(f'The endpoint "{provider}" has no default model. Name one')
+        )
     endpoint = choice.endpoints[provider]
     url = base_url(choice.base_url or endpoint.base_url, f"The base_url of {provider}")
     choice = replace(choice, api_key=choice.api_key or endpoint.key)
@@ -206,9 +208,8 @@ def _wire(
 
     name, key, unready = f"{provider}:{model}", _key(choice, key_name), _offline(url, choice)
     if needs_key and not key and not unready:
-        unready = Unready(
-            f"{name} needs a key. Set {key_name}, in the environment or .env.", "auth"
-        )
+        cause = f"{name} needs a key. Set {key_name}"
+        unready = Unready(Problem(cause, ", in the environment or .env.", "key"), "auth")
     if choice.window:
         more["capabilities"] = Capabilities(window=choice.window)
     module, kind = wire.split(".")
@@ -242,7 +243,8 @@ def _offline(url: str, choice: ModelChoice) -> "Unready | None":
 
     if not choice.offline or is_loopback(url):
         return None
-    return Unready(f"--offline rules out {shown(url)}. Drop it, or choose a local model.", "outage")
+    advice = f"--offline rules out {shown(url)}. Drop it, or choose a local model."
+    return Unready(Problem("", advice, "offline", shown(url)), "outage")
 
 
 def _is_at(url: str, domain: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tyke.core.errors import ApprovalError, LimitError, ToolError, TykeError, suggest
+from tyke.core.errors import ApprovalError, LimitError, ToolError, TykeError, suggest, worded
 from tyke.core.messages import Status, ToolCall, ToolResult
 from tyke.core.text import truncate
 from tyke.safety.deadline import within
@@ -58,13 +58,14 @@ def dispatch(
     except approval.Refused as refusal:
         output, status = ToolOutput(f"Refused, so nothing was done. {refusal}"), "denied"
     except (Exception, SystemExit) as error:
-        output, status = ToolOutput(f"Error: {_explain(error, context)}"), "error"
+        label = "" if context.run.direct else "Error: "
+        output, status = ToolOutput(label + _explain(error, context)), "error"
     # Redact first: a secret that has been cut in two is no longer recognised.
     text = truncate(context.run.redact(output.text), context.room, plan.advice if plan else "")
     if plan and plan.effect == "shell" and status != "denied":
         if undo and changed:
             text += f"\n(Changed: {undo.describe(changed)})"
-        elif not output.pending:
+        elif not output.pending and not context.run.direct:
             text += "\n(No file changed.)"
     display = truncate(context.run.redact(output.display), DISPLAY_BYTES)
     return ToolResult(
@@ -129,7 +130,7 @@ def _carry_out(
 
 def _explain(error: BaseException, context: ToolContext) -> str:
     if isinstance(error, TykeError):
-        return str(error)
+        return worded(error, context.run.wordings)
     if isinstance(error, OSError) and error.filename:
         name = str(error.filename2 or error.filename).removeprefix(f"{context.workspace.root}/")
         return f"{error.strerror}: {name}"

@@ -54,14 +54,15 @@ def test_visitors_are_kept_apart_and_each_finds_their_agent_again(newcomer, mode
         assert len(model.requests) == 5
 
 
-def test_the_cookie_of_an_earlier_release_still_finds_its_agent(serve, tmp_path):
+def test_an_agent_stored_without_a_recovery_code_gets_one(serve, tmp_path):
     name = hmac.new(PASSWORD.encode(), b"old-token", "sha256").hexdigest()[:32]
     (home := tmp_path / "tyke/workshop" / name / "agent").mkdir(parents=True)
     (home / "AGENT.md").write_text("Mine.")
     url = serve("--password", PASSWORD)
-    again = Client(url, PASSWORD, cookie="tyke-lab-3000=old-token")
+    code = json.loads((home.parent / "visitor.json").read_text())["recovery_code"]
+    again = Client(url, PASSWORD, code)
     assert again.ask("read", path="AGENT.md")["text"] == "Mine."
-    code = next(again.events())["recovery_code"]
+    assert next(again.events())["recovery_code"] == code
     assert not Client(url, "wrong", code).cookie
 
 

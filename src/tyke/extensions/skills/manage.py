@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Required, TypedDict
 
 from tyke.core.atomic import write_atomic
 from tyke.core.codec import redacted
-from tyke.core.errors import ToolError
+from tyke.core.errors import Problem, ToolError
 from tyke.core.events import Question
 from tyke.core.program import command
 from tyke.safety.plan import Plan, ToolOutput
@@ -100,10 +100,9 @@ def set_secret(context: ToolContext, name: str, value: str | None = None) -> Pla
 
 def _ask_for(context: ToolContext, name: str) -> str:
     if not context.run.ask:
-        raise ToolError(
-            "Nobody is here to type it. "
-            f"Tell the user to run: {command('secret')} set {name} --host HOST"
-        )
+        advice = f"run: {command('secret')} set {name} --host HOST"
+        cause = "Nobody is here to type it. Tell the user to "
+        raise ToolError(Problem(cause, advice, "secret", name))
     hint = next((s.secrets[name] for s in _all_kept(context) if s.secrets.get(name)), "")
     detail = f"{hint} It is stored on this machine, and the model never sees it.".strip()
     answer = context.run.ask(Question(f"The value of {name}", detail, "secret"))

@@ -8,7 +8,7 @@ from typing import Any
 
 from tyke.core.atomic import write_atomic
 from tyke.core.encoding import decode_text
-from tyke.core.errors import ToolError
+from tyke.core.errors import Problem, ToolError
 from tyke.core.events import Question
 from tyke.core.messages import Json
 from tyke.core.program import command
@@ -48,7 +48,7 @@ def secrets_of(context: ToolContext, skill: Skill) -> dict[str, Secret]:
     return {name: known[name] for name in skill.secrets if name in known}
 
 
-def still_needed(context: ToolContext, skill: Skill) -> str:
+def still_needed(context: ToolContext, skill: Skill) -> str | Problem:
     """What to do about the first secret that is missing, or nothing."""
     have = secrets_of(context, skill)
     missing = [name for name in skill.secrets if name not in have]
@@ -58,7 +58,11 @@ def still_needed(context: ToolContext, skill: Skill) -> str:
     if "set_secret" in context.tools() and context.run.ask:
         return f'{needs} Call set_secret with the name "{missing[0]}", and the user will type it.'
     host = "HOST" if (url := skill.requests[-1].url).startswith("{") else hosts.host_of(url)
-    return f"{needs} Tell the user to run: {command('secret')} set {missing[0]} --host {host}"
+    return secret_problem(f"{needs} Tell the user to ", "run", missing[0], host)
+
+
+def secret_problem(cause: str, verb: str, name: str, host: str) -> Problem:
+    return Problem(cause, f"{verb}: {command('secret')} set {name} --host {host}", "secret", name)
 
 
 def _inputs(skill: Skill, args: Json) -> Json:
@@ -156,23 +160,20 @@ def _check_hosts(context: ToolContext, secrets: Mapping[str, Secret], url: str) 
     host = hosts.host_of(url)
     for name, secret in secrets.items():
         if secret.hosts and not hosts.listed(url, secret.hosts):
+            cause = f"The secret {name} goes only to {', '.join(secret.hosts)}, not to {host}."
             raise ToolError(
-                f"The secret {name} goes only to {', '.join(secret.hosts)}, not to {host}. "
-                f"The user can change that with: {command('secret')} set {name} --host {host}"
+                secret_problem(f"{cause} The user can ", "change that with", name, host)
             )
         if url.startswith("http:") and not hosts.listed(url, context.network.opened):
-            raise ToolError(
-                f"The secret {name} would travel unencrypted. Use https in the skill's URL, "
-                f"or the user can start tyke with --allow-host {host}."
-            )
+            cause = f"The secret {name} would travel unencrypted. Use https in the skill's URL"
+            advice = f"start tyke with --allow-host {host}."
+            raise ToolError(Problem(f"{cause}, or the user can ", advice, "allow_hosts", host))
 
 
 def _bind(context: ToolContext, name: str, host: str) -> None:
     if not context.run.ask:
-        raise ToolError(
-            f"The secret {name} is bound to no host, and nobody is here to ask. "
-            f"Tell the user to run: {command('secret')} set {name} --host {host}"
-        )
+        cause = f"The secret {name} is bound to no host, and nobody is here to ask."
+        raise ToolError(secret_problem(f"{cause} Tell the user to ", "run", name, host))
     detail = f"From now on it may go to {host}, and to no other host."
     answer = context.run.ask(Question(f"Send the secret {name} to {host}", detail))
     context.run.cancel.check()

@@ -1,5 +1,1 @@
 """Runs an agent inside an editor, over the Agent Client Protocol."""
-
-from tyke.frontends.acp.stdio import serve
-
-__all__ = ["serve"]

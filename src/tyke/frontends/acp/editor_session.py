@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
-from acp import Client, schema
+from acp import Client, RequestError, schema
 
 from tyke.agent.session import Session
 from tyke.core.cancel import Cancelled
@@ -15,7 +16,7 @@ from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import Answer, Event, Notice, Question, RunEnd, RunIO
 from tyke.core.handle import RunHandle
 from tyke.core.messages import Context, Message, Text
-from tyke.frontends.acp import commands, permissions, prompt
+from tyke.frontends.acp import commands, prompt
 from tyke.frontends.acp.commands import COMMANDS
 from tyke.frontends.acp.prompt import Block
 from tyke.frontends.acp.updates import QUESTION, Update, Updates, note
@@ -33,6 +34,7 @@ ONLY_SHOWN = "Nothing more was run, as the mode is Preview. Choose another mode 
 NO_TYPING = "The editor has no hidden field to type it in. Use `tyke secret set` in a terminal."
 
 Asking = tuple[Question, schema.ToolCallUpdate]
+PermissionOption = Literal["yes", "always", "project", "skip", "no"]
 
 
 class EditorSession:
@@ -173,7 +175,7 @@ class EditorSession:
             own = id.startswith(QUESTION)  # it is about no call that the editor knows
             if own:
                 await self._send(schema.ToolCallStart(tool_call_id=id, title=question.title))
-            answer = await permissions.ask(self._client, self.id, question, subject)
+            answer = await _ask_permission(self._client, self.id, question, subject)
             status: schema.ToolCallStatus = "completed" if own else "in_progress"
             if not answer or answer.choice in ("no", "skip"):
                 status = "failed"
@@ -204,3 +206,39 @@ class EditorSession:
 
     async def _send(self, update: Update) -> None:
         await self._client.session_update(session_id=self.id, update=update)
+
+
+def _choices(question: Question) -> dict[PermissionOption, schema.PermissionOption]:
+    offered: dict[PermissionOption, tuple[str, schema.PermissionOptionKind]] = {
+        "yes": ("Allow", "allow_once")
+    }
+    if question.always:
+        offered["always"] = "Allow for this conversation", "allow_always"
+    if question.rules:
+        rules = ", ".join(question.rules)
+        offered["project"] = f"Always allow {rules} in this project", "allow_always"
+    if "skip" in question.choices:
+        offered["skip"] = "Skip", "reject_once"
+    else:
+        offered["no"] = "Reject", "reject_once"
+    return {
+        choice: schema.PermissionOption(option_id=choice, name=name, kind=kind)
+        for choice, (name, kind) in offered.items()
+    }
+
+
+async def _ask_permission(
+    client: Client, session_id: str, question: Question, subject: schema.ToolCallUpdate
+) -> Answer | None:
+    """None if the turn was cancelled. An error, or an option that was not offered, is a no."""
+    offered = _choices(question)
+    refusal = question.unanswered()
+    try:
+        response = await client.request_permission(
+            session_id=session_id, tool_call=subject, options=list(offered.values())
+        )
+    except (RequestError, ValueError):
+        return refusal
+    if not isinstance(outcome := response.outcome, schema.AllowedOutcome):
+        return None
+    return next((Answer(choice) for choice in offered if choice == outcome.option_id), refusal)

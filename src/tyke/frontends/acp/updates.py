@@ -1,5 +1,6 @@
 """Turns a conversation's events, live or from its log, into session updates."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from acp import schema
 from tyke.core.append_only import AppendOnlyText
 from tyke.core.codec import Redact
 from tyke.core.conversation import Conversation
+from tyke.core.encoding import decode
 from tyke.core.events import Event, Notice, Progress, Question, TextDelta, ToolProgress
 from tyke.core.messages import HARNESS, Image, Json, Message, Thinking, ToolCall, ToolResult
-from tyke.frontends.acp import content
+from tyke.core.text import escape_controls, truncate
 from tyke.frontends.terminal.lines import amount, call_line, shorten
 from tyke.safety.plan import Plan
 from tyke.tools.catalog import canonical
@@ -42,6 +44,14 @@ KINDS = {name: kind for kind, names in TOOLS.items() for name in names.split()}
 TAIL = 8_000  # characters of a running call's output, all of which each update repeats
 MOST_LOCATIONS = 50
 QUESTION = "question"  # begins the id of a call that stands only for a question
+CallContent = (
+    schema.ContentToolCallContent
+    | schema.FileEditToolCallContent
+    | schema.TerminalToolCallContent
+    | schema.ToolCallContentSession
+)
+
+DIFF_BYTES = 4_000_000  # of old and new text in one call. Past it, the unified diff is shown
 
 
 @dataclass
@@ -73,7 +83,7 @@ class Updates:
             yield said(more)
         match event:
             case TextDelta(words, thinking=True):
-                yield schema.AgentThoughtChunk(content=content.text(words))
+                yield schema.AgentThoughtChunk(content=_text(words))
             case Message():
                 yield from map(self._announce, event.calls)
                 yield from (self._result(each) for each in event.results if self._is_open(each))
@@ -94,12 +104,12 @@ class Updates:
         for message in messages:
             if message.role == "user" and message.author != HARNESS:
                 self.begin_turn()
-                blocks: list[Any] = [content.text(message.text)] if message.text else []
-                blocks += [content.image(p) for p in message.parts if isinstance(p, Image)]
+                blocks: list[Any] = [_text(message.text)] if message.text else []
+                blocks += [_image(p) for p in message.parts if isinstance(p, Image)]
                 yield from (schema.UserMessageChunk(content=block) for block in blocks)
             for part in message.parts:
                 if isinstance(part, Thinking) and part.text:
-                    yield schema.AgentThoughtChunk(content=content.text(part.text))
+                    yield schema.AgentThoughtChunk(content=_text(part.text))
             yield from self.live(message)
         yield from self.end_turn()
         yield from self._plan()
@@ -143,8 +153,7 @@ class Updates:
             title=title,
             kind=_kind(opened.call) if opened else "other",
             status="pending",
-            content=content.diffs(plan, self._redact)
-            or content.verbatim(question.detail, language),
+            content=_diffs(plan, self._redact) or _verbatim(question.detail, language),
             raw_input=opened.call.args if opened else None,
         )
 
@@ -163,20 +172,20 @@ class Updates:
 
     def _output(self, opened: OpenCall, more: str) -> Update:
         opened.output = (opened.output + more)[-TAIL:]
-        shown = content.verbatim(opened.output)
+        shown = _verbatim(opened.output)
         return schema.ToolCallProgress(tool_call_id=opened.id, content=shown)
 
     def _result(self, result: ToolResult) -> Update:
         opened, self._running = self._calls.pop(result.call_id), None
-        shown = content.verbatim(result.text)
+        shown = _verbatim(result.text)
         if result.display and result.status in ("ok", "preview"):
-            if diffs := content.diffs(opened.plan, self._redact):
+            if diffs := _diffs(opened.plan, self._redact):
                 shown = diffs
             elif _kind(opened.call) in ("edit", "delete"):
-                shown += content.verbatim(result.display, "diff")
+                shown += _verbatim(result.display, "diff")
             elif result.status == "preview":
-                shown += content.verbatim(result.display)
-        shown += [schema.ContentToolCallContent(content=content.image(i)) for i in result.images]
+                shown += _verbatim(result.display)
+        shown += [schema.ContentToolCallContent(content=_image(i)) for i in result.images]
         return schema.ToolCallProgress(
             tool_call_id=opened.id,
             status="completed" if result.status == "ok" else "failed",
@@ -216,7 +225,7 @@ class Updates:
 
 
 def said(words: str) -> Update:
-    return schema.AgentMessageChunk(content=content.text(words))
+    return schema.AgentMessageChunk(content=_text(words))
 
 
 def note(words: str) -> Update:
@@ -226,3 +235,37 @@ def note(words: str) -> Update:
 
 def _kind(call: ToolCall) -> schema.ToolKind:
     return KINDS.get(canonical(call.name), "other")
+
+
+def _text(words: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=words)
+
+
+def _image(part: Image) -> schema.ImageContentBlock:
+    return schema.ImageContentBlock(data=part.data, mime_type=part.media_type)
+
+
+def _verbatim(words: str, language: str = "") -> list[CallContent]:
+    """Editors read text as Markdown, so it goes in a fence that it cannot close."""
+    if not words.strip():
+        return []
+    words = escape_controls(truncate(words, DIFF_BYTES)).rstrip("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", words))])
+    return [schema.ContentToolCallContent(content=_text(f"{fence}{language}\n{words}\n{fence}"))]
+
+
+def _diffs(plan: Plan | None, redact: Redact) -> list[CallContent]:
+    """The old and new text of each file; nothing if one is not text, or they are too large."""
+    changes = plan.changes if plan else ()
+    if sum(len(change.old or b"") + len(change.new) for change in changes) > DIFF_BYTES:
+        return []
+    found: list[CallContent] = []
+    for change in changes:
+        old, new = (redact(decode(side or b"").text) for side in (change.old, change.new))
+        if "\0" in old or "\0" in new:
+            return []
+        before = None if change.old is None else old
+        found.append(
+            schema.FileEditToolCallContent(path=str(change.path), old_text=before, new_text=new)
+        )
+    return found

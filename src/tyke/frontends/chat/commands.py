@@ -196,9 +196,16 @@ def _resume(controller: ChatController, id: str) -> None:
 
 def _trust(controller: ChatController, _: str) -> None:
     """trust the allow rules and hooks in .claude, or stop trusting them"""
-    from tyke.frontends.chat.trust import review_trust
+    from tyke.extensions.claude_code import approval, settings
+    from tyke.safety.workspace import claude_folders
 
-    review_trust(controller)
+    root = controller.session.workspace.root
+    claims = [approval.claim(settings.load(folder, root)) for folder in claude_folders(root)]
+    if not any(claim.detail for claim in claims):
+        controller.transcript.say("No .claude folder here has allow rules or programs to trust.")
+    for claim in (claim for claim in claims if claim.detail):
+        claim.put(controller.ask, controller.worker.cancel)
+        controller.transcript.say(f"{claim.folder} is {'' if claim.trusted else 'not '}trusted.")
 
 
 def _quit(controller: ChatController, _: str) -> None:

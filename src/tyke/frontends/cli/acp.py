@@ -20,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
     if args.cwd:
         raise UsageError("The editor names each session's workspace. Drop --cwd.")
     options = replace(options_from(args), log=not args.no_log, priced=False)
-    from tyke.frontends.acp import serve
+    from tyke.frontends.acp.stdio import serve
 
     serve(options, Screen(level_from(args, os.environ.get("LOG_LEVEL"))))
     return 0

@@ -62,6 +62,9 @@ class Workshop:
         self.labs: dict[Path, Lab] = {}
         self._lock = threading.Lock()
         self._guessing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        for home in self.root.glob("*/agent"):
+            if not (home.parent / "visitor.json").exists():  # stored before there were codes
+                _recovery_code(home.parent)
 
     async def sign_in(self, password: str, code: str, cookies: Cookies, address: str) -> str:
         """The token for the browser's cookie. Guesses from one address queue behind a wrong one."""
@@ -96,13 +99,10 @@ class Workshop:
             return self.labs[folder]
 
     def _folder(self, cookies: Cookies) -> Path | None:
-        # Earlier releases named the cookie after the port.
-        earlier = [value for name, value in cookies.items() if name.startswith("tyke-lab-")]
-        for id in map(self._id, [cookies.get(self.cookie_name, ""), *earlier]):
-            device = self.root / "devices" / id
-            if (folder := self.root / (device.read_text() if device.exists() else id)).is_dir():
-                return folder
-        return None
+        id = self._id(cookies.get(self.cookie_name, ""))
+        device = self.root / "devices" / id
+        folder = self.root / (device.read_text() if device.exists() else id)
+        return folder if folder.is_dir() else None
 
     def _recover(self, code: str) -> Path:
         given = re.sub(r"[\W_]", "", code).upper()

@@ -1,6 +1,7 @@
 """Runs the lab's turns in the background, one at a time, and reports them to the page."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
@@ -25,15 +26,17 @@ from tyke.core.handle import RunHandle
 from tyke.core.messages import Json, Message, ToolCall
 from tyke.core.model import Model
 from tyke.extensions import journey
-from tyke.frontends.lab import advice, sessions
-from tyke.frontends.lab.changes import LabUndo
+from tyke.frontends.lab import sessions
 from tyke.frontends.lab.deployment import Deployment
 from tyke.frontends.lab.edits import ConcurrentEdits
 from tyke.frontends.lab.extension import LabExtension
 from tyke.frontends.lab.settings import LabSettings
 from tyke.frontends.lab.transcript import PageLog
 from tyke.frontends.lab.xray import RequestTrace, TracedModel, TracedTransport
-from tyke.safety.undo import UndoStep
+from tyke.safety.undo import UndoHistory, UndoStep
+from tyke.safety.workspace import Workspace
+
+HOST_CAN_READ = "Here that means stored on the host's machine, where they can read it."
 
 
 class LabChat:
@@ -114,12 +117,14 @@ class LabChat:
 
     def _run(self, session: Session, settings: LabSettings, text: str, io: RunIO) -> None:
         step = self.changes.new_step(session.workspace, session.redact(text))
-        step_id = step.id
+        step_id, io = step.id, replace(io, wordings=self._deployment.wordings)
         try:
             with closing(session.resources.shared), closing(session), closing(step):
                 end = self._equipped(session, settings, step).run(text, io)
         except Exception as error:  # whatever it is, the page must not wait for ever
-            said = str(error) if isinstance(error, TykeError) else f"Unexpected {error!r}."
+            said = f"Unexpected {error!r}."
+            if isinstance(error, TykeError):
+                said = self._deployment.for_the_page(error)
             kind = getattr(error, "error_kind", "")
             end = RunEnd("failed", error=session.redact(said), error_kind=kind)
         with self._lock:
@@ -131,7 +136,7 @@ class LabChat:
                 self._transcript.add(encode(Notice(f"This turn has no Undo. {error}", "warn")))
             finally:
                 self._handle, self._session, self._question = None, None, {}
-                said = advice.for_the_page(end.error, self._deployment)
+                said = self._deployment.for_the_page(end.error)
                 self._transcript.end_turn(replace(end, error=said))
                 self._changed()
 
@@ -158,7 +163,7 @@ class LabChat:
             elif isinstance(event, TextDelta | Progress | StreamReset):
                 self._transcript.stream(event)
             elif isinstance(event, Notice) and event.level != "debug":
-                text = advice.for_the_page(event.text, self._deployment)
+                text = self._deployment.for_the_page(event.text)
                 self._transcript.add(encode(replace(event, text=text)))
             elif isinstance(event, Message) and self._session:
                 self._transcript.add_message(event)
@@ -173,12 +178,50 @@ class LabChat:
             return
         sensitive = bool(call) or question.kind == "secret"
         self._question = {"id": os.urandom(4).hex(), "sensitive": sensitive}
-        if question.kind == "secret":
-            self._question["detail"] = advice.for_the_page(
-                question.detail, self._deployment, advice.FOR_SECRET_QUESTIONS
-            )
+        if question.kind == "secret" and self._deployment.kind == "workshop":
+            self._question["detail"] = f"{question.detail} {HOST_CAN_READ}"
         self._changed()
 
     def _on_address(self) -> None:
         with self._lock:
             self._changed()
+
+
+class LabUndo:
+    """The local lab shares its steps with `tyke undo`. A guest has a store of their own."""
+
+    def __init__(self, deployment: Deployment, transcript: PageLog) -> None:
+        self._transcript = transcript
+        self._store = deployment.private / "undo" if deployment.guest else None
+        self._history = UndoHistory(deployment.home, store=self._store)
+
+    def new_step(self, workspace: Workspace, prompt: str) -> UndoStep:
+        # Nothing lists a guest's steps, so their prompts need not be stored twice.
+        return UndoStep(workspace, "A turn" if self._store else prompt, store=self._store)
+
+    def show(self, id: str, note: str = "") -> bool:
+        """Add or redraw a step's card. False if the store has no such step."""
+        step = next((step for step in self._history.steps() if step.id == id), None)
+        if step:
+            folders = {path.rpartition("/")[0] for path in step.paths}  # their files name them
+            files = [path for path in step.paths if path not in folders]
+            card = {"id": id, "paths": files, "undone": step.undone, "note": note}
+            self._transcript.add({"type": "changes", **card})
+        return step is not None
+
+    def diff(self, id: str) -> str:
+        return self._history.diff(step=id)
+
+    def restore(self, id: str, *, undo: bool) -> None:
+        """With no `id`, the step that is next in that direction."""
+        report = (self._history.undo if undo else self._history.redo)(id or None)
+        left = report.left.items() if report else ()
+        notes = [f"{path} was left alone: {why}." for path, why in left]
+        notes += report.notes if report else ()
+        if not self.show(report.step.id if report else id, "\n".join(notes)):
+            raise UsageError(f"There is nothing to {'undo' if undo else 'redo'}.")
+
+    def clear(self) -> None:
+        """Without their cards, a guest's steps are out of reach."""
+        if self._store:
+            shutil.rmtree(self._store, ignore_errors=True)

@@ -13,6 +13,7 @@ from tyke.agent.packaging import PackedFile
 from tyke.config.options import Options
 from tyke.core import paths
 from tyke.core.cancel import CancelToken
+from tyke.core.errors import Wordings, worded
 from tyke.extensions import journey
 
 if TYPE_CHECKING:
@@ -23,6 +24,31 @@ DeploymentKind = Literal["local", "workshop", "hosted"]
 
 MADE_BY_LAB = ".tyke/made-by-lab"  # a marker file, in a folder that no tool writes unasked
 BLANK_AGENT = {"AGENT.md": PackedFile(journey.BLANK.encode())}
+
+GO_ON = "Send another message to go on."
+WORDINGS: Wordings = {
+    "model": " in Settings.{}",
+    "fallback": " in Settings.",
+    "key": " in Settings.",
+    "ollama_host": "give its address, or choose in Settings.",
+    "tool_mode": "Choose another model in Settings.",
+    "window": "choose another model in Settings.",
+    "offline": "The lab was started offline, which rules out {}. Choose a local model in Settings.",
+    "download": "the lab was started offline. Choose another model in Settings.",
+    "max_turns": GO_ON,
+    "max_cost": GO_ON,
+    "timeout": GO_ON,
+    "mode": "The calls marked ? were not run: they need approval. This lab only previews changes.",
+    "allow_hosts": 'add {} in Settings, under Addresses, to "Local hosts that skills may reach".',
+    "allow_net": "",
+    "secret": "open Settings and add the secret {} under Secrets.",
+    "command": "",
+}
+FOR_VISITORS: Wordings = {
+    **WORDINGS,
+    "ollama_host": "tell the workshop's host, or choose in Settings.",
+    "allow_hosts": "ask the workshop's host to allow {}.",
+}
 
 
 def private_folder(home: Path) -> Path:
@@ -54,6 +80,15 @@ class Deployment:
     def guest(self) -> bool:
         """Whether the person is a stranger to the machine that runs the engine."""
         return self.kind != "local"
+
+    @property
+    def wordings(self) -> Wordings:
+        """Advice that names the page's controls, or the host where only the host can act."""
+        return FOR_VISITORS if self.kind == "workshop" else WORDINGS
+
+    def for_the_page(self, said: object) -> str:
+        """An error or a notice, with files named as the page lists them."""
+        return worded(said, self.wordings).replace(f"{self.home}/", "")
 
     @property
     def made_here(self) -> bool:

@@ -14,7 +14,7 @@ from tyke.core.messages import Json, user
 from tyke.extensions import skills
 from tyke.extensions.journey import take_choice
 from tyke.extensions.journey.steps import Journey
-from tyke.frontends.lab import advice, folder, readonly_files, view
+from tyke.frontends.lab import folder, readonly_files, view
 from tyke.frontends.lab.chat import LabChat
 from tyke.frontends.lab.deployment import MADE_BY_LAB, Deployment
 from tyke.frontends.lab.drafts import Drafts
@@ -65,8 +65,8 @@ class Lab:
                     self._changed()
                 return result
         except (TykeError, OSError, ValueError) as error:
-            text = getattr(error, "strerror", None) or str(error)
-            return {"error": advice.for_the_page(text, self.deployment)}
+            said = getattr(error, "strerror", None) or error
+            return {"error": self.deployment.for_the_page(said)}
 
     def listen(self, listener: PageListener) -> Callable[[], None]:
         """Sends the state and the chat, then each event. Returns the function that unsubscribes."""

@@ -8,7 +8,6 @@ from tyke.core.messages import Context, Message, ToolCall, ToolResult
 from tyke.core.model import Request
 from tyke.core.text import listed
 from tyke.extensions import skills
-from tyke.frontends.lab import advice
 from tyke.frontends.lab.deployment import Deployment
 from tyke.frontends.lab.edits import ConcurrentEdits
 from tyke.frontends.lab.folder import DOCUMENTS, AgentFolder
@@ -51,15 +50,15 @@ class LabExtension(Extension):
         if self._deployment.kind == "hosted":
             skill = skills.installed(self._deployment.home).get(call.name)
             if isinstance(skill, skills.Skill) and skill.proxy:
-                return f"{skill.id} needs the local lab: a browser cannot call it. {LOCAL_LAB}"
+                refusal = f"{skill.id} needs the local lab: a browser cannot call it. {LOCAL_LAB}"
+                context.run.emit(Notice(refusal, "warn"))  # the model may not pass it on
+                return refusal
         return None
 
     def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
         text = result.text
         if result.status != "ok":
-            text = advice.for_the_page(text, self._deployment, advice.FOR_TOOLS)
-            if LOCAL_LAB in text:  # the model may not pass it on
-                context.run.emit(Notice(text.removeprefix("Error: "), "warn"))
+            text = self._deployment.for_the_page(text)
         whole = call.name == "write_file"
         for name in self._edits.merge_into(result.changed, self._step, context.run, whole=whole):
             context.run.emit(Notice(f"You both changed {name}, so both changes are kept."))

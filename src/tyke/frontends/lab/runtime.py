@@ -40,8 +40,6 @@ def files(local: Path | None, offline: bool, emit: Emit) -> dict[str, bytes]:
     cached = paths.cache_dir() / f"pyodide-{VERSION}"
     with suppress(TykeError):
         return _checked(_local(cached), str(cached))
-    with suppress(TykeError):  # where earlier releases cached it
-        return _checked(_local(Path(f"{cached}.tgz")), str(cached))
     if offline:
         raise UsageError(f"--offline rules out fetching Pyodide. Drop it. {BY_HAND}")
     npm = registry()

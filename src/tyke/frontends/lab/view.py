@@ -11,7 +11,7 @@ from tyke.core.messages import Json
 from tyke.extensions import skills
 from tyke.extensions.journey import name_clash
 from tyke.extensions.journey.steps import STAGES, Journey
-from tyke.frontends.lab import advice, readonly_files
+from tyke.frontends.lab import readonly_files
 from tyke.frontends.lab.deployment import Deployment
 from tyke.frontends.lab.folder import MAX_BYTES
 from tyke.frontends.lab.sessions import TOOLS, read_agent
@@ -44,7 +44,7 @@ def agent(deployment: Deployment) -> Json:
             with suppress(OSError):  # the next run tries again
                 journey.record_if_finished()
     except TykeError as error:
-        view["problem"] = advice.for_the_page(str(error), deployment)
+        view["problem"] = deployment.for_the_page(error)
     return view | {
         "mode": deployment.kind,
         "wipeable": deployment.made_here,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tyke.core import paths
-from tyke.core.errors import ModelError, UsageError
+from tyke.core.errors import ModelError, Problem, UsageError
 from tyke.core.events import Progress, RunIO
 from tyke.core.parts import advice
 from tyke.models.embedded import locks
@@ -33,7 +33,7 @@ SECRET = "KEY|TOKEN|SECRET|PASSWORD"  # another service may share a prefix, as V
 STOP_WAIT = 3.0
 NO_WHEEL = (
     "It has no build for some platforms. Other ways: Install Ollama from https://ollama.com, set "
-    "llama_server in config.toml to a llama-server program, or name another model with -m."
+    "llama_server in config.toml to a llama-server program, or name another model"
 )
 
 
@@ -52,7 +52,11 @@ class Launch(NamedTuple):
         """`program` is what `require` returned."""
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
-                raise ModelError(f"{path} is not a GGUF file. (tyke models lists the models)")
+                raise ModelError(
+                    Problem(
+                        f"{path} is not a GGUF file. ", "(tyke models lists the models)", "command"
+                    )
+                )
         stats = (os.stat(file) for file in (path, program) if file)
         return cls(
             str(path.resolve()),
@@ -190,7 +194,9 @@ def require(llama_server: str | None = None) -> str:
     """The full path of the program that the `llama_server` setting names; "" for the wheel."""
     if not llama_server:
         if not find_spec("xllamacpp"):
-            raise ModelError(f"{advice('xllamacpp', 'gguf')}\n{NO_WHEEL}", "missing")
+            raise ModelError(
+                Problem.of_model(f"{advice('xllamacpp', 'gguf')}\n{NO_WHEEL}"), "missing"
+            )
         return ""
     import shutil
 

@@ -17,7 +17,7 @@ from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils._headers import build_hf_headers
 from huggingface_hub.utils.tqdm import tqdm
 
-from tyke.core.errors import ModelError
+from tyke.core.errors import ModelError, Problem
 from tyke.models.embedded import names
 from tyke.models.embedded.names import Hosted
 from tyke.models.embedded.store import PARTIAL, amount
@@ -184,9 +184,11 @@ def _explained(error: Exception, source: Hosted, draft: Path) -> ModelError:
         cause = cause.__cause__
     reason = (str(error) or repr(error)).splitlines()[0].rstrip(".")
     return ModelError(
-        f"Could not fetch {source} from {hub.constants.ENDPOINT}: {reason}. "
-        "Check the network and try again (what has arrived is kept), "
-        "or choose another model with -m.",
+        Problem.of_model(
+            f"Could not fetch {source} from {hub.constants.ENDPOINT}: {reason}. "
+            "Check the network and try again (what has arrived is kept), "
+            "or choose another model"
+        ),
         "outage",
     )
 

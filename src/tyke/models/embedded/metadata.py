@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tyke.core.errors import ModelError
+from tyke.core.errors import ModelError, Problem
 
 NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 UINT32, STRING, ARRAY, UINT64 = 4, 8, 9, 10
@@ -71,7 +71,9 @@ def _read(path: Path) -> tuple[dict[str, Any], int]:
             return None
 
         if data.read(4) != b"GGUF":
-            raise ModelError(f"{path} is not a GGUF file. (tyke models lists the models)")
+            raise ModelError(
+                Problem(f"{path} is not a GGUF file. ", "(tyke models lists the models)", "command")
+            )
         _, tensors, count = struct.unpack("<IQQ", data.read(20))
         fields = {value(STRING): value(value(UINT32)) for _ in range(count)}
         parameters = 0

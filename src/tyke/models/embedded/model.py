@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tyke.core.cancel import Cancelled, CancelToken
-from tyke.core.errors import ModelError, TykeError
+from tyke.core.errors import ModelError, Problem, TykeError
 from tyke.core.events import Notice, RunIO, StreamReset
 from tyke.core.messages import Json, Message
 from tyke.core.model import Capabilities, Request
@@ -127,7 +127,9 @@ class Embedded:
 
     def _connected(self, io: RunIO) -> Engine:
         if self._source == names.EMBEDDER:
-            raise ModelError(f"{self.name} is for search, and cannot chat. Choose another with -m.")
+            raise ModelError(
+                Problem.of_model(f"{self.name} is for search, and cannot chat. Choose another")
+            )
         if not self._engine:
             program = engine.require(self._llama_server)  # before a download that nothing could run
             path = store.gguf_path(self._source, io, offline=self._offline)

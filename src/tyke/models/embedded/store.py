@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tyke.core import paths
 from tyke.core.atomic import write_atomic
-from tyke.core.errors import ModelError
+from tyke.core.errors import ModelError, Problem
 from tyke.core.events import Event, Notice, Progress, RunIO
 from tyke.core.parts import require
 from tyke.models.embedded import hardware, locks, names
@@ -102,12 +102,11 @@ def _obtain(name: str, io: RunIO, offline: bool) -> Path:
     if path := find(name):
         return path
     if isinstance(source, Path):
-        raise ModelError(f"There is no file {source}. (tyke models lists the models)", "missing")
+        cause = f"There is no file {source}. "
+        raise ModelError(Problem(cause, "(tyke models lists the models)", "command"), "missing")
     if offline:
-        raise ModelError(
-            f"{name} is not on this machine, and --offline forbids a download. "
-            f"Fetch it with: tyke models --pull local:{name}"
-        )
+        advice = f"--offline forbids a download. Fetch it with: tyke models --pull local:{name}"
+        raise ModelError(Problem(f"{name} is not on this machine, and ", advice, "download"))
     require("huggingface_hub")
     home = folder() / source.repo
     try:

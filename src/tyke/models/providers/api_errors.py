@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from tyke.core import bounded_json
-from tyke.core.errors import ErrorKind
+from tyke.core.errors import ErrorKind, Problem
 
 LONGEST = 300
 
@@ -51,13 +51,17 @@ STATUSES: dict[int, ErrorKind] = {
     413: "overflow",
     429: "rate",
 }
-ADVICE: dict[ErrorKind, str] = {
-    "quota": "Add credit or raise the plan's limit, or name another model with -m or --fallback.",
-    "rate": "Try later, or name another model with --fallback.",
-    "outage": "Try later, or name another model with --fallback.",
-    "overflow": "Send less, or choose a larger model with -m.",
-    "no_tools": "Try --tool-mode auto, or --tools none.",
-    "bad_output": "Try again, or with --tool-mode guided.",
+ADVICE: dict[ErrorKind, Problem] = {
+    "quota": Problem(
+        "Add credit or raise the plan's limit, or name another model",
+        " with -m or --fallback.",
+        "model",
+    ),
+    "rate": Problem("Try later, or name another model", " with --fallback.", "fallback"),
+    "outage": Problem("Try later, or name another model", " with --fallback.", "fallback"),
+    "overflow": Problem.of_model("Send less, or choose a larger model"),
+    "no_tools": Problem("", "Try --tool-mode auto, or --tools none.", "tool_mode"),
+    "bad_output": Problem("", "Try again, or with --tool-mode guided.", "tool_mode"),
 }
 # Codes with which Responses fails in mid-stream, for good.
 FINAL = r'invalid_|"code": ?"\w*(policy|image|residency)'

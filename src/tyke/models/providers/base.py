@@ -12,7 +12,7 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any, ClassVar
 
-from tyke.core.errors import ErrorKind, ModelError, UsageError
+from tyke.core.errors import ErrorKind, ModelError, Problem, UsageError, prefixed
 from tyke.core.events import Notice, RunIO, StreamReset
 from tyke.core.messages import HARNESS, Json, Message
 from tyke.core.model import Capabilities, Request, Think
@@ -163,9 +163,8 @@ class HttpModel(ABC):
         while True:
             # Other images are left out, but an answer about one that was not seen would mislead.
             if not self.connect(io).vision and any(map(history.images, prompt)):
-                raise ModelError(
-                    f"{self.name} cannot see images. Choose a model that can, with -m."
-                )
+                cause = f"{self.name} cannot see images. Choose a model that can"
+                raise ModelError(Problem(cause, ", with -m.", "model"))
             while served < self._not_before:
                 served = self._not_before
                 if (pause := served - time.monotonic()) > 0:
@@ -271,7 +270,8 @@ class HttpModel(ABC):
             if self.capabilities.vision:
                 self.capabilities = replace(self.capabilities, vision=False)
                 return Amended(f"{self.name} refused an image ({gist}).")
-            error_kind, advice = "refused", "Choose a model that can see images, with -m."
+            error_kind = "refused"
+            advice = Problem("Choose a model that can see images", ", with -m.", "model")
         elif error_kind == "refused" and status in (200, 400, 422):
             if option := self._culprit(said, draft):
                 self.forgo(option)
@@ -281,9 +281,9 @@ class HttpModel(ABC):
             moved = f", which has moved to {headers['location']}" if "location" in headers else ""
             advice = f"Check the URL {shown(self.url)}{moved}."
         if wait and LONGEST_WAIT < wait < math.inf:
-            advice = f"It asks for a wait of {wait:,.0f} s. {advice}"
+            advice = prefixed(f"It asks for a wait of {wait:,.0f} s. ", advice)
         how = "failed in mid-reply" if status == 200 else f"answered {status}"
-        return ModelError(f"{self.name} {how}: {gist}.\n{advice}".strip(), error_kind, wait)
+        return ModelError(prefixed(f"{self.name} {how}: {gist}.\n", advice), error_kind, wait)
 
     def withheld(self, reason: str) -> ModelError:
         return ModelError(f"{self.name} withheld its reply ({reason}). Reword the task.")
@@ -297,12 +297,14 @@ class HttpModel(ABC):
                     return option
         return None
 
-    def advice(self, error_kind: ErrorKind) -> str:
+    def advice(self, error_kind: ErrorKind) -> str | Problem:
         current = f" Current ones include {', '.join(self._current)}." if self._current else ""
-        return {
-            "auth": f"{'Check' if self._key else 'Set'} {self._key_name or 'its key'}.",
-            "missing": f"Choose another model with -m.{current}",
-        }.get(error_kind) or api_errors.ADVICE.get(error_kind, "")
+        if error_kind == "auth":
+            verb = "Check" if self._key else "Set"
+            return Problem(f"{verb} {self._key_name or 'its key'}", ".", "key")
+        if error_kind == "missing":
+            return Problem("Choose another model", f" with -m.{current}", "model", current)
+        return api_errors.ADVICE.get(error_kind, "")
 
 
 def _error(event: Json) -> Any:

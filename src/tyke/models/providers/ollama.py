@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from tyke.core.cancel import CancelToken
 from tyke.core.compaction import count_tokens
-from tyke.core.errors import ErrorKind, ModelError, suggest
+from tyke.core.errors import ErrorKind, ModelError, Problem, suggest
 from tyke.core.events import Progress, Question, RunIO
 from tyke.core.messages import Json, Message, Thinking, Usage
 from tyke.core.model import Capabilities, Request
@@ -144,11 +144,12 @@ class Ollama(HttpModel):
             return Amended(f"Reloading {self.name} with a window of {largest:,} tokens.")
         return super().refusal(status, headers, said, draft)
 
-    def advice(self, error_kind: ErrorKind) -> str:
-        return {
-            "missing": f"{_meant(self.model)} Get it with: ollama pull {self.model}".strip(),
-            "overflow": "Send less, or raise --window if the model can take more.",
-        }.get(error_kind) or super().advice(error_kind)
+    def advice(self, error_kind: ErrorKind) -> str | Problem:
+        if error_kind == "missing":
+            return f"{_meant(self.model)} Get it with: ollama pull {self.model}".strip()
+        if error_kind == "overflow":
+            return Problem("Send less, or ", "raise --window if the model can take more.", "window")
+        return super().advice(error_kind)
 
     def _think(self, request: Request, schema: Json | None) -> bool | str | None:
         effort = self.effort(request)
@@ -169,8 +170,9 @@ class Ollama(HttpModel):
                 cause = (
                     f"No Ollama answers at {self.base_url}, for {self.name}.{_meant(self.model)}"
                 )
-                advice = "Start it with: ollama serve. Or set OLLAMA_HOST, or choose with -m."
-                raise ModelError(f"{cause}\n{advice}", "outage") from error
+                cause += "\nStart it with: ollama serve. Or "
+                problem = Problem(cause, "set OLLAMA_HOST, or choose with -m.", "ollama_host")
+                raise ModelError(problem, "outage") from error
             if error.error_kind != "missing":
                 raise
         question = Question(f"Ollama does not have {self.model}. Download it")
@@ -184,7 +186,8 @@ class Ollama(HttpModel):
     def _learn(self, shown: Json) -> None:
         remote = bool(shown.get("remote_host"))
         if remote and self._offline:
-            raise Unready(f"--offline rules out {self.name}, which runs in a cloud.", "outage")
+            what = f"{self.name}, which runs in a cloud"
+            raise Unready(Problem("", f"--offline rules out {what}.", "offline", what), "outage")
         info = shown.get("model_info") or {}
         trained = next(
             (n for key, n in info.items() if re.fullmatch(r"[^.]+\.context_length", key)), 0

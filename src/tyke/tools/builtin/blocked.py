@@ -10,6 +10,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
+from tyke.core.errors import Problem, worded
 from tyke.core.events import Notice
 from tyke.safety import rights
 from tyke.safety.commands import ShellLine, parse
@@ -47,7 +48,9 @@ NOTES = {
 }
 WARNINGS = {
     "git": "The sandbox kept .git read-only for that command.",
-    "net": "The sandbox gave that command no network. --allow-net opens it.",
+    "net": Problem(
+        "The sandbox gave that command no network. ", "--allow-net opens it.", "allow_net"
+    ),
     "files": "The sandbox may have kept that command from writing a file.",
 }
 
@@ -91,7 +94,7 @@ def obstacles(attempt: Attempt, context: ToolContext) -> list[str]:
 def announce(context: ToolContext, keys: list[str]) -> None:
     """Tell the person too, who may see no more of the call than that it ran."""
     for key in filter(WARNINGS.__contains__, keys):
-        context.run.emit(Notice(WARNINGS[key], "warn"))
+        context.run.emit(Notice(worded(WARNINGS[key], context.run.wordings), "warn"))
 
 
 def _names_a_secret(line: ShellLine, workspace: Workspace) -> bool:

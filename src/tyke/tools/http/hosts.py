@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import quote, urlsplit
 
-from tyke.core.errors import ToolError
+from tyke.core.errors import Problem, ToolError
 from tyke.net.loopback import is_loopback
 from tyke.tools.base import NetworkPolicy
 
@@ -78,10 +78,9 @@ def vet(network: NetworkPolicy, url: str, address: str) -> None:
         raise ToolError(f"{host} cannot be reached with --offline. Go on without the web.")
     if not (found and _is_public(found)) and not listed(url, network.opened):
         where = host if host == address else f"{host} ({address})"
-        raise ToolError(
-            f"{where} is a local or private address. "
-            f"The user can allow it by starting tyke with --allow-host {host}."
-        )
+        cause = f"{where} is a local or private address. The user can "
+        advice = f"allow it by starting tyke with --allow-host {host}."
+        raise ToolError(Problem(cause, advice, "allow_hosts", host))
 
 
 def _is_public(address: Address) -> bool:
