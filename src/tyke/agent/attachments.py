@@ -1,7 +1,8 @@
-"""Builds a prompt from its words, piped input and attached files."""
+"""Builds a prompt from its words, piped input, attached files and uploads."""
 
 import os
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -10,6 +11,7 @@ from pathlib import Path
 from tyke.core.errors import ToolError, UsageError
 from tyke.core.messages import Image, Part, Text
 from tyke.core.text import listed
+from tyke.documents import read
 from tyke.safety.workspace import Workspace
 
 LARGEST = 10_000_000  # of text or images. A document's file may be larger than its text
@@ -24,20 +26,47 @@ def compose(
     texts, images = [words] if words.strip() else [], []
     try:
         contents = [each for path in files for each in _attached(path, root or Path())]
-        contents += [("", _content("The input", piped, LARGEST))] if piped else []
+        if piped:
+            contents.append(("", _content("The input", piped, LARGEST)))
     except ToolError as error:
         raise UsageError(str(error)) from None
     for name, content in contents:
         if isinstance(content, Image):
             images.append(content)
         elif name:
-            name = name.replace('"', "&quot;").replace("\n", " ")
-            texts.append(f'<file name="{name}">\n{content}\n</file>')
+            texts.append(_tagged(name, content))
         elif content:
             texts.append(f"<input>\n{content}\n</input>" if texts else content)
     if not texts and not images:
         raise UsageError("Nothing to answer: there is no prompt, and the input is empty.")
-    return [*([Text("\n\n".join(texts))] if texts else []), *images]
+    return [Text("\n\n".join(texts)), *images] if texts else [*images]
+
+
+def named(name: str, text: str) -> Text:
+    """The text of a file that another program sent."""
+    if len(text) > LARGEST:
+        raise UsageError(f"{name} {TOO_LARGE}")
+    return Text(f"\n\n{_tagged(name, text)}")
+
+
+def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
+    """An image's type is read from its bytes, since providers refuse one that is mislabelled."""
+    try:
+        data = b64decode("".join(base64.split()), validate=True)
+    except ValueError:
+        raise UsageError(f"{name} is not valid base64.") from None
+    if image and not read.image_type(data):
+        raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
+    try:
+        content = _content("The input", data, LARGEST)
+    except ToolError as error:
+        raise UsageError(f"{name}: {error}") from None
+    return content if isinstance(content, Image) else named(name, content)
+
+
+def _tagged(name: str, text: str) -> str:
+    name = name.replace('"', "&quot;").replace("\n", " ")
+    return f'<file name="{name}">\n{text}\n</file>'
 
 
 def _attached(given: Path, root: Path) -> Iterator[tuple[str, str | Image]]:
@@ -45,7 +74,7 @@ def _attached(given: Path, root: Path) -> Iterator[tuple[str, str | Image]]:
 
     path = lookalike((root / given.expanduser()).absolute())
     if not path.is_dir() and (os.path.lexists(path) or not re.search(WILD, str(given))):
-        yield str(given), _file(str(given), path)
+        yield str(given), file_content(str(given), path)
         return
     # The folder that is searched is the part of the path that exists.
     depth = next(n for n, up in enumerate((path, *path.parents)) if up.is_dir())
@@ -76,7 +105,7 @@ def _several(
         # No one chose these by name, and a link or a dot file may hold secrets.
         if path.is_file() and not path.is_symlink() and (pattern or "/." not in f"/{name}"):
             with suppress(ToolError):
-                content = _file(name, path)
+                content = file_content(name, path)
         if content is None or (isinstance(content, Image) and not pattern):
             left_out.append(name)
             continue
@@ -86,16 +115,13 @@ def _several(
         count += 1
         yield (shown / name).as_posix(), content
     if not count:
-        raise UsageError(
-            f"{given} has no text to attach{f': {listed(left_out)}' * bool(left_out)}."
-        )
+        passed_over = f": {listed(left_out)}" if left_out else ""
+        raise UsageError(f"{given} has no text to attach{passed_over}.")
     if left_out:
         yield given, f"[Not attached: {listed(left_out, 30)}.]"
 
 
-def _file(name: str, path: Path) -> str | Image:
-    from tyke.documents import read
-
+def file_content(name: str, path: Path) -> str | Image:
     try:
         with path.open("rb") as file:  # it may be a pipe, as with <(command)
             head = file.read(read.HEAD)
@@ -106,14 +132,10 @@ def _file(name: str, path: Path) -> str | Image:
 
 
 def _content(name: str, data: bytes, largest: int) -> str | Image:
-    from tyke.documents import read
-
     if len(data) > largest:
         way = TOO_LARGE if largest == LARGEST else f"is over {largest // 10**6} MB. Send a part."
         raise ToolError(f"{name} {way}")
     if kind := read.image_type(data):
-        from base64 import b64encode
-
         return Image(kind, b64encode(data).decode())
     if len(text := read.parse(data, name).text) > LARGEST:
         raise ToolError(f"The text of {name} {TOO_LARGE}")

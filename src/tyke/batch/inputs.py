@@ -9,17 +9,17 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tyke.agent.attachments import compose
-from tyke.batch import sheets
-from tyke.core.errors import UsageError, suggest
-from tyke.core.messages import Part, Text
+from tyke.agent.attachments import compose, file_content
+from tyke.core.errors import ToolError, UsageError, suggest
+from tyke.core.messages import Part
 from tyke.core.text import listed
 from tyke.documents.tables.delimited import read_delimited
 from tyke.documents.tables.lines import read_json, read_lines
-from tyke.documents.tables.sheet import Tell, column_key
+from tyke.documents.tables.sheet import HEAD, Sheet, Tell, column_key, read_sheet
 from tyke.documents.tables.workbook import Workbook
 
 ENDINGS = {
@@ -29,6 +29,7 @@ ENDINGS = {
     "xlsx": ".xlsx .xlsm .xlsb .xls .ods .numbers",  # the last, to say what is wrong
     "files": ".md .html .pdf .docx .doc .pptx .odt .rtf .epub .ipynb .png .jpg .jpeg .gif .webp",
 }
+MOST_NAMED = 5
 # {name} is a column and {{name}} is not. Nor is JSON, whose first key is in quotes.
 FIELD = r"""\{(\{[^{}\n]+\})\}|\{(?!\s*["'}])([^{}\n]+)\}"""
 
@@ -59,7 +60,8 @@ class PromptTemplate:
                 seen |= dict.fromkeys(item.columns)
             yield item
         if seen and (unknown := sorted(self.wanted - seen.keys())):
-            hint = " (--as csv or --as jsonl finds columns in lines)" * (list(seen) == ["text"])
+            only_lines = list(seen) == ["text"]
+            hint = " (--as csv or --as jsonl finds columns in lines)" if only_lines else ""
             raise UsageError(
                 f'The input has no column "{unknown[0]}".{suggest(unknown[0], seen)} '
                 f"Its columns are: {listed(list(seen), 50)}.{hint}"
@@ -77,9 +79,9 @@ class PromptTemplate:
         """What the prompt does not place, a whole item or a file, comes after it."""
         columns, files = item.columns, [Path(item.input)] if item.is_file else []
         if files and "text" in self.wanted:
-            body = compose("", files=files)[0]
-            if isinstance(body, Text):  # within the tags that name the file
-                columns["text"], files = body.text.partition("\n")[2].rpartition("\n")[0], []
+            with suppress(ToolError):  # `compose` reports it
+                if isinstance(content := file_content(item.input, files[0]), str):
+                    columns["text"], files = content, []
         words = re.sub(FIELD, lambda m: m[1] or _shown(columns.get(column_key(m[2]))), self.text)
         if files:
             return compose(words, files=files)
@@ -89,7 +91,7 @@ class PromptTemplate:
             )
         if self.wanted:
             return compose(words)
-        named = (f"{name}: " * (len(columns) > 1) + _shown(v) for name, v in columns.items())
+        named = (f"{k}: {_shown(v)}" if len(columns) > 1 else _shown(v) for k, v in columns.items())
         return compose(words, "\n".join(named).encode(errors="replace"))
 
 
@@ -119,10 +121,10 @@ def read(
             values: Iterable[Any]
             if kind == "xlsx":
                 book = Workbook(file if file.seekable() else io.BytesIO(file.read()))
-                values = sheets.records(sheets.choose(book, sheet, wanted, note), wanted, note)
+                values = _records(_chosen_sheet(book, sheet, wanted, note), wanted, note)
             elif kind == "csv":
                 table = read_delimited(read_lines(file), wanted, note, tsv=ending == ".tsv")
-                values = sheets.records(table, wanted, note)
+                values = _records(table, wanted, note)
             elif kind == "jsonl":
                 values = (value for _, value in read_json(read_lines(file)))
             else:
@@ -131,6 +133,41 @@ def read(
     except (ValueError, OSError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"{'stdin' if name == '-' else name}: {cause}.") from None
+
+
+def _chosen_sheet(book: Workbook, name: str | None, wanted: set[str], note: Tell) -> Sheet:
+    """The sheet called `name`, or else the only one with the `wanted` columns."""
+
+    def suits(each: str) -> bool:
+        head = islice(book.rows(each), HEAD)
+        return any(wanted <= set(map(column_key, cells)) for _, cells in head)
+
+    if name:
+        chosen = [each for each in book.names if column_key(each) == column_key(name)]
+    elif len(book.visible) > 1:
+        chosen = list(filter(suits, book.visible)) or book.visible[:1]
+    else:
+        chosen = book.visible
+    if len(chosen) != 1:
+        raise UsageError(f"Choose a sheet with --sheet. There are: {', '.join(book.visible)}.")
+    return read_sheet(book.rows(chosen[0]), wanted, note)
+
+
+def _records(sheet: Sheet, wanted: set[str], note: Tell) -> Iterator[dict[str, str]]:
+    header = list(map(column_key, sheet.header))
+    if twice := next((name for name in wanted if header.count(name) > 1), None):
+        raise ValueError(f'line {sheet.line}: two columns are called "{twice}". Rename one')
+    names = [n if n and n not in header[:i] else f"column {i + 1}" for i, n in enumerate(header)]
+    thin: list[str] = []
+    for number, cells in sheet.rows:
+        row = zip_longest(names, header, cells, fillvalue="")
+        record = {name: cell for name, given, cell in row if given or cell}
+        if len(thin) < MOST_NAMED and sum(map(bool, cells)) * 2 < len(record):
+            thin.append(str(number))
+        yield record
+    if thin:
+        where = ", ".join(thin) + (" …" if len(thin) == MOST_NAMED else "")
+        note(f"Mostly empty rows are run too. Delete any that hold totals or units: line {where}")
 
 
 def _files(patterns: Sequence[str], ours: Sequence[Path]) -> Iterator[Item]:

@@ -85,6 +85,23 @@ def test_a_file_that_gives_no_text_says_why(make, cause):
         parse(make(), "a.docx")
 
 
+def test_blocks_have_their_kind_place_and_headings():
+    text = "# A\nOne\ntwo\n\n## B\n| x | y |\n|---|---|\n| 1 | a\\|b |\n# C\n```\n# no\n\n```\n"
+    blocks = list(parse(text.encode(), "a.md").blocks())
+    assert [(block.kind, block.line, block.headings) for block in blocks] == [
+        ("heading", 1, ("A",)),
+        ("paragraph", 2, ("A",)),
+        ("heading", 5, ("A", "B")),
+        ("table", 6, ("A", "B")),
+        ("heading", 9, ("C",)),
+        ("code", 10, ("C",)),
+    ]
+    assert blocks[3].rows == [["x", "y"], ["1", "a|b"]]
+    assert {block.kind for block in parse(text.encode(), "a.py").blocks()} == {"paragraph"}
+    pages = parse(samples.pdf("one", "", "three"), "a.pdf").blocks()
+    assert [(block.page, block.text) for block in pages] == [(1, "one"), (3, "three")]
+
+
 def test_a_16_mb_pdf_is_read_by_pages_and_attached(use, ws):
     (ws / "a.pdf").write_bytes(samples.pdf("one", "two", "three", padding=16_000_000))
     assert use("read_file", path="a.pdf", page=2).text == "[Page 2]\ntwo\n[Page 3]\nthree\n"

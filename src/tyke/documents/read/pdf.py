@@ -68,7 +68,8 @@ def _filled_in(page: Any) -> Iterator[str]:
             value = ", ".join(map(str, value))
         if isinstance(value, str) and value:
             # A tick box's value is a PDF name, such as /Yes.
-            name = type(value).__name__ == "NameObject"
-            if (line := f"{label}: {value[name:]}") not in seen:
+            if type(value).__name__ == "NameObject":
+                value = value[1:]
+            if (line := f"{label}: {value}") not in seen:
                 seen.add(line)
                 yield line

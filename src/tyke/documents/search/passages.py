@@ -59,7 +59,8 @@ def _packed(blocks: list[Block]) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(block.text.split("\n"), block.line):
             if not line.strip():
                 continue
-            gap, last = "\n" * (number - last - 1) if held else "", number
+            gap = "\n" * (number - last - 1) if held else ""
+            last = number
             for piece in [f"{line}\n"] if len(line) < SIZE else SENTENCE.findall(f"{line}\n"):
                 if size + len(piece) > SIZE or (gap and size > SIZE // 2):
                     if held.strip():

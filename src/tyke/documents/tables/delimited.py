@@ -40,7 +40,7 @@ def read_delimited(lines: Iterator[str], wanted: Set[str], note: Tell, tsv: bool
         return len(wanted & set(map(column_key, header))), width(header) > 1, fitting
 
     candidates = DELIMITERS.replace(",", "") if _commas_are_in_numbers(start) else DELIMITERS
-    delimiter = max("\t" * tsv + candidates, key=merit)
+    delimiter = max("\t" + candidates if tsv else candidates, key=merit)
     if tsv and not merit(delimiter)[1]:
         delimiter = "\t"
     sheet = read_sheet(_rows(chain(start, lines), delimiter, note), wanted, note)

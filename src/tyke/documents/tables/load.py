@@ -126,7 +126,7 @@ def _choose(column: Column, seen: Evidence, certain: Set[Reading], sheet: Sheet)
         column.notes.append(f"In {column.name}, {cell} is read as {reader(reading)(cell)}.")
     column.has_fractions = seen.has_fractions
     units = sorted(seen.units - {""})
-    column.kind, column.unit = "number", "".join(units[:1]) * (len(units) == 1)
+    column.kind, column.unit = "number", units[0] if len(units) == 1 else ""
     if len(units) > 1:
         column.notes.append(f"{column.name} mixes {listed(units)}, and they are not converted.")
     return reading
@@ -195,9 +195,10 @@ def _as_written(db: sqlite3.Connection, typed: _Field, taken: set[str]) -> _Fiel
         return None
     column = typed.column
     written = Column(_unique(f"{column.name}_as_written", taken))
+    rows = "1 row" if count == 1 else f"{count:,} rows"
     sample = f' ("{text}")' if len(text) <= 40 else ""
     column.notes.append(
-        f"{column.name} is NULL in {count:,} row{'s' * (count > 1)} with no {column.kind}, "
+        f"{column.name} is NULL in {rows} with no {column.kind}, "
         f"first on line {line}{sample}. {written.name} has the cells as text."
     )
     return _Field(written, typed.raw, typed.raw)

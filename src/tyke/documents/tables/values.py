@@ -77,14 +77,17 @@ def read_date(text: str, order: str) -> str | None:
     if len(year) == 2 and separator == "." and len(day + month) < 4:  # a version, such as 3.1.12
         return None
     try:
-        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as POSIX has it
+        if len(year) == 2:
+            year = ("20" if int(year) < 69 else "19") + year  # as POSIX has it
         number = MONTHS.index(month[:3].lower()) + 1 if spelt else int(month)
-        iso = date(century + int(year), number, int(day)).isoformat()
+        iso = date(int(year), number, int(day)).isoformat()
     except ValueError:
         return None
     if hour is None:
         return iso
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    hours = int(hour)
+    if half:
+        hours = hours % 12 + (12 if half.lower() == "pm" else 0)
     return f"{iso} {hours:02}{rest}{_offset(zone) if zone else ''}"
 
 

@@ -7,7 +7,7 @@ from urllib.request import url2pathname
 
 from acp import schema
 
-from tyke.agent import attachments, uploads
+from tyke.agent import attachments
 from tyke.core.errors import UsageError
 from tyke.core.messages import Image, Part, Text
 from tyke.safety.workspace import Workspace
@@ -36,7 +36,7 @@ def parts(
             case schema.TextContentBlock():
                 words.append("\n" * isinstance(before, schema.TextContentBlock) + block.text)
             case schema.ImageContentBlock():
-                attached.append(uploads.image("The image", block.data))
+                attached.append(attachments.uploaded("The image", block.data, image=True))
             case schema.ResourceContentBlock():
                 name, path = _named(block.uri, workspace)
                 words.append(f" @{name} ")
@@ -46,9 +46,9 @@ def parts(
                 name, _ = _named(resource.uri, workspace)
                 words.append(f" @{name} ")
                 if isinstance(resource, schema.TextResourceContents):
-                    attached.append(uploads.named(name, resource.text))
+                    attached.append(attachments.named(name, resource.text))
                 else:
-                    attached.append(uploads.file(name, resource.blob))
+                    attached.append(attachments.uploaded(name, resource.blob))
             case _:
                 raise UsageError("tyke takes text, images and files, but no audio.")
         before = block

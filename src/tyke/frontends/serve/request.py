@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from tyke.agent import uploads
+from tyke.agent import attachments
 from tyke.core import bounded_json
 from tyke.core.errors import UsageError
 from tyke.core.messages import Image, Json, Message, Text
@@ -181,9 +181,9 @@ def _part(part: ContentPart, where: str) -> Text | Image:
             case ContentPart(type="image_url", image_url=ImageUrl(url=url)):
                 if not url.startswith("data:"):
                     raise UsageError("The server fetches nothing. Send the image as a data: URL.")
-                return uploads.image("The image", url.partition(",")[2])
+                return attachments.uploaded("The image", url.partition(",")[2], image=True)
             case ContentPart(type="file", file=FilePart(file_data=data, filename=name)):
-                return uploads.file(name or "file", data.rpartition(",")[2])
+                return attachments.uploaded(name or "file", data.rpartition(",")[2])
     except UsageError as error:
         raise invalid(where, str(error)) from None
     if (text := getattr(part, part.type)) is None:

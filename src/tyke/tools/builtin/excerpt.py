@@ -123,13 +123,12 @@ def _fitted(
             left -= size
             continue
         if size > limit:  # it could never be shown whole
-            part = text.encode()[: max(left - len(label), 0 if shown else 4)].decode(
-                errors="ignore"
-            )
-            shown += [label + part + "\n"] if part else []
+            room = max(left - len(label), 0 if shown else 4)  # one character, at the least
+            if part := text.encode()[:room].decode(errors="ignore"):
+                shown.append(f"{label}{part}\n")
             column += len(part)
-        onward = [f"page={window.page}"] * (window.page > 1) + [f"offset={number}"]
-        onward += [f"column={column}"] * (column > 1)
+        place = {"page": window.page, "offset": number, "column": column}
+        onward = [f"{key}={n}" for key, n in place.items() if n > 1 or key == "offset"]
         note = f"The rest is left out. {extent}".strip()
         return f"{''.join(shown)}[{note} Go on with {', '.join(onward)}.]"
     if shown:

@@ -146,7 +146,8 @@ def _searcher(pattern: str, ignore_case: bool) -> Search:
         compiled = engine.compile(pattern, flags)
     except engine.error:
         compiled = engine.compile(re.escape(pattern), flags)  # `parse(` was meant as it stands
-    return partial(compiled.search, **({} if engine is re else {"timeout": TIMEOUT}))
+    search: Search = compiled.search
+    return search if engine is re else partial(compiled.search, timeout=TIMEOUT)
 
 
 def _place(workspace: Workspace, path: str, glob: str) -> tuple[Path, str]:
@@ -191,7 +192,7 @@ def _filter(glob: str, prefix: str) -> Callable[[str], bool]:
         for each in islice(alternatives(normalize("NFC", glob)), MOST_GLOBS)
     ]
     try:
-        spec = GitIgnoreSpec.from_lines(["*"] * glob.startswith("!") + globs)
+        spec = GitIgnoreSpec.from_lines(["*", *globs] if glob.startswith("!") else globs)
     except (ValueError, re.error):
         raise ToolError(f"{glob} is not a glob. Use one such as *.py or src/**/*.ts.") from None
     return lambda name: any(
