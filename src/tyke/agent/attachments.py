@@ -11,7 +11,6 @@ from pathlib import Path
 from tyke.core.errors import ToolError, UsageError
 from tyke.core.messages import Image, Part, Text
 from tyke.core.text import listed
-from tyke.documents import read
 from tyke.safety.workspace import Workspace
 
 LARGEST = 10_000_000  # of text or images. A document's file may be larger than its text
@@ -51,6 +50,8 @@ def named(name: str, text: str) -> Text:
 
 def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
     """An image's type is read from its bytes, since providers refuse one that is mislabelled."""
+    from tyke.documents import read
+
     try:
         data = b64decode("".join(base64.split()), validate=True)
     except ValueError:
@@ -122,6 +123,8 @@ def _several(
 
 
 def file_content(name: str, path: Path) -> str | Image:
+    from tyke.documents import read
+
     try:
         with path.open("rb") as file:  # it may be a pipe, as with <(command)
             head = file.read(read.HEAD)
@@ -132,6 +135,8 @@ def file_content(name: str, path: Path) -> str | Image:
 
 
 def _content(name: str, data: bytes, largest: int) -> str | Image:
+    from tyke.documents import read
+
     if len(data) > largest:
         way = TOO_LARGE if largest == LARGEST else f"is over {largest // 10**6} MB. Send a part."
         raise ToolError(f"{name} {way}")

@@ -1,6 +1,6 @@
 """The tools that rank passages and query tables, and the wording of what they find.
 
-SQLite is imported only when one of them runs.
+What they need is imported when they run.
 """
 
 import os
@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
-from tyke.documents.tables import MOST_DESCRIBED, Description, spelled
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
 from tyke.tools.base import Existing, File, ToolContext
@@ -23,6 +22,7 @@ from tyke.tools.walk import HIDDEN, LINK, walk
 
 if TYPE_CHECKING:
     from tyke.documents.search import Corpus, Found
+    from tyke.documents.tables import Description
     from tyke.documents.tables.database import Database
     from tyke.documents.tables.query import QueryResult
 
@@ -147,7 +147,9 @@ def _time_limit(context: ToolContext, seconds: float) -> Callable[[], None]:
     return check
 
 
-def description_text(description: Description) -> str:
+def description_text(description: "Description") -> str:
+    from tyke.documents.tables import MOST_DESCRIBED, spelled
+
     lines = []
     for table in description.tables:
         name = "t" if table is description.tables[0] else spelled(table.name)
@@ -200,6 +202,8 @@ def _result_output(database: "Database", result: "QueryResult", room: int) -> To
 
 def _footer(database: "Database", result: "QueryResult", blank: bool) -> Iterator[str]:
     """The source, what was assumed in reading it and, if nothing was found, what is there."""
+    from tyke.documents.tables import spelled
+
     for table in result.tables:
         yield f"Source: {table.source}."
         yield from table.notes
