@@ -15,8 +15,7 @@ from tyke.config.options import Options
 from tyke.core.events import Notice, RunIO
 from tyke.core.messages import user
 from tyke.extensions.small_model import intent
-from tyke.extensions.small_model.example import ORDER
-from tyke.extensions.small_model.guided.turn import GuidedTurn
+from tyke.extensions.small_model.example import ORDER, actions_of
 from tyke.models.embedded.names import FALLBACK
 from tyke.models.toolcalling.strategies import expected
 
@@ -39,8 +38,8 @@ def judge(session, message):
         request = session.request(run)
         request = replace(request, messages=[session.with_context(user(message))])
     if expected(model, request)[1] != "guided":
-        turn = GuidedTurn(request, request.guide)
-        return intent.ask(turn, lambda asked: model.reply(asked, RunIO()))
+        actions = actions_of(request.tools, request.guide.examples)
+        return intent.ask(request, message, actions, lambda asked: model.reply(asked, RunIO()))
     try:
         model.reply(request, RunIO(stop_at_plan))
     except Planned as plan:

@@ -23,17 +23,19 @@ class ToolSpec:
     parallel: bool = False  # its calls in one reply may run side by side
 
 
-class Guide(Protocol):
-    """An extension's own way of having a model call tools, by requests that hold none."""
-
-    def knows(self, tools: Sequence[ToolSpec]) -> bool:
-        """Whether it has more to teach about these tools than their descriptions say."""
+class Strategy(Protocol):
+    """A way of having a model call tools."""
 
     def prepare(self, request: "Request") -> "Request":
         """The first request that `reply` would send."""
 
     def reply(self, send: "Send", request: "Request", io: RunIO) -> Message:
         """The model's next message, with its calls."""
+
+
+class Guide(Strategy, Protocol):
+    def knows(self, tools: Sequence[ToolSpec]) -> bool:
+        """Whether it has more to teach about these tools than their descriptions say."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Request:
     fits: Callable[[Any], object] | None = None  # a further check of it, which raises ValueError
     temperature: float | None = None
     max_tokens: int | None = None
-    guide: Guide | None = None  # takes over if the tool mode is "guided"
+    guide: Guide | None = None  # an extension's strategy, for the tool mode "guided"
     must_call: bool = False  # this step should be a call
     must_answer: bool = False  # it repairs an answer, so `schema` matters more than `tools`
     think: Think | None = None  # how much to reason; None leaves it to the provider

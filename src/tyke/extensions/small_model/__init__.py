@@ -57,12 +57,10 @@ class RunGuide:
 
     def prepare(self, request: Request) -> Request:
         from tyke.extensions.small_model import guided
-        from tyke.extensions.small_model.guided.turn import GuidedTurn
 
-        return guided.prepare(GuidedTurn(request, self))
+        return guided.prepare(request, self)
 
     def reply(self, send: Send, request: Request, io: RunIO) -> Message:
         from tyke.extensions.small_model import guided
-        from tyke.extensions.small_model.guided.turn import GuidedTurn
 
-        return guided.reply(send, GuidedTurn(request, self), io)
+        return guided.reply(send, request, self, io)

@@ -1,17 +1,17 @@
-"""The help that a small model gets in any tool mode: a first look, and checks on what it does."""
+"""What a small model gets in any tool mode: a first look, and checks on what it does."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tyke.core.events import Notice, RunIO, StreamReset, TextDelta
 from tyke.core.messages import HARNESS, Context, Message, Text, ToolCall, ToolResult, user
 from tyke.core.model import Request, Send
-from tyke.extensions.small_model import RunGuide, answers, intent, mentions
+from tyke.core.text import listed
+from tyke.extensions.small_model import RunGuide, intent, mentions
 from tyke.extensions.small_model.by_meaning import SearchByMeaning
-from tyke.extensions.small_model.example import FILE, ORDER, SORTING, TABLE
+from tyke.extensions.small_model.example import FILE, ORDER, SORTING, TABLE, actions_of
 from tyke.extensions.small_model.first_look import FirstLook, Glimpse
-from tyke.extensions.small_model.guided.actions import actions_of
 from tyke.extensions.small_model.guided.turn import GuidedTurn, note_of
 from tyke.extensions.small_model.intent import Intent
 from tyke.safety.plan import Effect
@@ -24,9 +24,17 @@ READERS = ("read_file", "search_files", "query_table")
 REPEATED = "Not run: you have made this call already. Use its result, or answer."
 QUESTION = " The user only asked a question, so answer it in words."
 MOST_REPEATS = 2  # refused in one run, after which the model must answer
-ADVICE = {  # for a result that found nothing, and the tool that it needs
-    "grep": ("search_files", "Try search_files, with other words for the same thing."),
-}
+AFTER_GREP = "Try search_files, with other words for the same thing."
+SHORT = 300  # characters: a longer answer is an explanation, whose figures may be its own
+
+
+@dataclass(frozen=True)
+class Doubt:
+    note: str  # for the person, after an answer that stays in doubt
+    complaint: str = ""  # for the model, which then answers once more
+
+
+UNSURE = Doubt("No file was changed. If you meant that as an order, say it more bluntly.")
 
 
 class SmallModel(Extension):
@@ -57,7 +65,7 @@ class SmallModel(Extension):
         if self._repeats >= MOST_REPEATS:
             request = replace(request, must_answer=True)
         guide, sections = RunGuide(context, self._look), request.sections
-        if sorting := intent.section(actions_of(request.tools, guide)):
+        if sorting := intent.section(actions_of(request.tools, guide.examples)):
             sections = [*sections, (SORTING, sorting)]
         return replace(request, sections=sections, guide=guide)
 
@@ -83,7 +91,7 @@ class SmallModel(Extension):
                 return reply
             doubt = self._doubt(context, turn, reply)
         cites = self._intents.get(turn.task) != "order"
-        note = doubt.note if doubt else answers.source(reply.text, turn.task, self._sources) * cites
+        note = doubt.note if doubt else _source(reply.text, turn.task, self._sources) * cites
         if not (note and reply.text.strip()):
             return reply
         run.emit(TextDelta(f"\n\n{note}"))
@@ -110,30 +118,27 @@ class SmallModel(Extension):
             self._made.append((call.name, call.args))
         if result.status == "ok" and name in READERS and not result.empty:
             self._sources |= _places(call, result)
-        needed, advice = ADVICE.get(name, ("", ""))
-        if result.empty and needed in context.tools():
-            return replace(result, text=f"{result.text} {advice}")
+        if name == "grep" and result.empty and "search_files" in context.tools():
+            return replace(result, text=f"{result.text} {AFTER_GREP}")
         if result.status == "denied" and effect == "write" and not self._is_order(context):
             return replace(result, text="Refused, so nothing was changed." + QUESTION)
         return result
 
-    def _doubt(
-        self, context: ToolContext, turn: GuidedTurn, reply: Message
-    ) -> answers.Doubt | None:
+    def _doubt(self, context: ToolContext, turn: GuidedTurn, reply: Message) -> Doubt | None:
         plan, changed = note_of(reply).plan, context.run.changed
         if changed:  # guided mode's report is in the tools' own words
-            return None if plan else answers.unchanged_files(reply.text, changed)
+            return None if plan else _unchanged_files(reply.text, changed)
         acted = any(ok and effect not in ("read", "shell") for effect, ok in self._done)
         if not acted and intent.section(turn.actions):
             if self._is_order(context):
                 tried = bool(plan) or any(effect != "read" for effect, _ in self._done)
-                return answers.nothing_changed(tried=tried)
+                return _nothing_changed(tried=tried)
             # The task leads from a file to one that is not there, so it may have been an order.
             unmade = turn.named and mentions.named_files(reply.text, turn.missing)
             if unmade or self._intents[turn.task] == "unsure":
-                return answers.UNSURE
+                return UNSURE
         about_data = len(plan.split()) > 1 if plan else self._done or turn.shows(FILE, TABLE)
-        return answers.invented_figures(reply.text, turn.evidence) if about_data else None
+        return _invented_figures(reply.text, turn.evidence) if about_data else None
 
     def _is_order(self, context: ToolContext) -> bool:
         if self._asking is None:  # the person called the tool, with no model between
@@ -142,7 +147,9 @@ class SmallModel(Extension):
         task = turn.task
         if task not in self._intents:
             quiet = RunIO(ask=context.run.ask, cancel=context.run.cancel)
-            self._intents[task] = intent.ask(turn, lambda asked: send(asked, quiet))
+            self._intents[task] = intent.ask(
+                turn.request, task, turn.actions, lambda asked: send(asked, quiet)
+            )
             context.run.emit(Notice(f"Intent: {self._intents[task]}.", "debug"))
         return self._intents[task] == "order"
 
@@ -167,3 +174,34 @@ def _places(call: ToolCall, result: ToolResult) -> dict[str, str]:
         return {str(call.args.get("path")): result.text}
     passages = (each for each in result.text.split("\n\n") if mentions.spelt_names(each))
     return {mentions.spelt_names(each)[0]: each for each in reversed(list(passages))}
+
+
+def _nothing_changed(*, tried: bool) -> Doubt:
+    complaint = "No file has changed. Make the change with a tool, or say that you cannot."
+    return Doubt("No file was changed.", "" if tried else complaint)
+
+
+def _unchanged_files(answer: str, changed: Collection[str]) -> Doubt | None:
+    """The account of a change names a file that the change did not touch."""
+    names = mentions.spelt_names(answer)
+    if all(mentions.named_files(name, changed) for name in names):
+        return None
+    return Doubt(f"Only these files changed: {listed(list(changed))}.")
+
+
+def _invented_figures(answer: str, evidence: str) -> Doubt | None:
+    if len(answer) > SHORT or not (figures := mentions.unfounded(answer, evidence)):
+        return None
+    return Doubt(
+        f"Check {listed(figures)}: it is not in anything that was read or worked out.",
+        f"{figures[0]} is not in anything that you were shown. Find it or work it out with a tool.",
+    )
+
+
+def _source(answer: str, question: str, sources: Mapping[str, str]) -> str:
+    """The place whose text holds most of what the answer adds to the question, if any does."""
+    support = {place: mentions.support(answer, question, text) for place, text in sources.items()}
+    best = max(support, key=support.__getitem__, default="")
+    if support.get(best, 0) < mentions.SUPPORTED or best in answer:
+        return ""
+    return f"Source: {best}"

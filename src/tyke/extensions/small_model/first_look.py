@@ -1,6 +1,7 @@
 """Opens a turn with what a small model would otherwise have to find, and could not take in."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,6 @@ from tyke.documents.read import is_document, read
 from tyke.documents.tables import describe_table, is_table
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.example import FILE, LISTING, PASSAGES, TABLE
-from tyke.extensions.small_model.lines import best_lines
 from tyke.extensions.small_model.mentions import stems
 from tyke.safety.workspace import Workspace
 from tyke.tools.builtin.data import description_text, find_passages
@@ -23,6 +23,7 @@ KNOWN_FILES = 2000
 MOST_FILES = 3
 WHOLE_BYTES, WHOLE_LINES = 1000, 40  # for all the files that are shown whole, and for each
 PART_BYTES = 1200
+MOST_LINES, LONGEST_LINE = 10, 200  # of a file that is not shown whole
 LARGEST = 2_000_000  # bytes of a file that is read for its lines, or of a table that nobody named
 PASSAGE_CHARS, INDEXING_SECONDS = 140, 10
 FOUND = "Found in the user's files:"
@@ -119,7 +120,7 @@ class FirstLook:
                 converted = is_document(file.read(1024), name)
             is_prose = path.suffix.lower() in PROSE and size > 50 * len(lines)
             if text is not None and not (converted or is_prose):
-                best = {index + 1: lines[index] for index in best_lines(lines, self._question)}
+                best = {index + 1: lines[index] for index in _best_lines(lines, self._question)}
                 yield self._lines(name, f"{name}: some of its {len(lines):,} lines", best)
             else:
                 yield from self._passages(name)
@@ -170,3 +171,37 @@ def _listing(files: list[str], whole: bool) -> str:
         else:
             entries += map(str, paths)
     return f"Files here: {listed(entries, LISTED)}"
+
+
+def _best_lines(lines: Sequence[str], message: str) -> list[int]:
+    """The indexes of the best lines (the first, if none matches), the last, and their headings.
+
+    A line also counts the words of its heading, so "mail timeout" finds `timeout` under `[mail]`.
+    """
+    wanted, headings = stems(message), _headings(lines)
+    own = [wanted & stems(line) for line in lines]
+    spread = Counter(stem for found in own for stem in found)
+    scores = {
+        index: sum(math.log(1 + len(lines) / spread[s]) for s in found | own[headings[index]])
+        for index, found in enumerate(own)
+        if 0 < len(lines[index].strip()) <= LONGEST_LINE
+    }
+    ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_LINES]
+    best = [index for index in ranked if scores[index] >= 0.8 * scores[ranked[0]]]
+    best.append(len(lines) - 1)
+    return sorted({*best, *(headings[index] for index in best)} & scores.keys())
+
+
+def _headings(lines: Sequence[str]) -> list[int]:
+    """For each line, the nearest one above that is indented less, or that opens its block."""
+    headings: list[int] = []
+    above: list[tuple[int, int]] = []  # indents and indexes, the outermost first
+    opening = 0
+    for index, line in enumerate(lines):
+        if line.startswith("[") or (index and not lines[index - 1].strip()):
+            opening = index
+        if line.strip():
+            indent = len(line) - len(line.lstrip())
+            above = [*(each for each in above if each[0] < indent), (indent, index)]
+        headings.append(above[-2][1] if len(above) > 1 else opening)
+    return headings

@@ -1,22 +1,16 @@
 """Finds out whether the person asked a question or gave an order, by asking the model."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from itertools import groupby, zip_longest
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tyke.core.messages import HARNESS, Message, Text, user
 from tyke.core.model import Request
 from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.example import HOW_TO, KINDS, ORDER, QUESTION
-
-if TYPE_CHECKING:
-    from tyke.extensions.small_model.guided.actions import Action
-    from tyke.extensions.small_model.guided.turn import GuidedTurn
+from tyke.extensions.small_model.example import HOW_TO, KINDS, ORDER, QUESTION, Action
 
 Intent = Literal["order", "unsure", "question"]
 RIVALS = 5  # for `Request.top_logprobs`
@@ -44,20 +38,22 @@ def section(actions: Mapping[str, Action]) -> str:
     return "\n".join([f"{GUIDE}:", *lines]) if lines else ""
 
 
-def ask(turn: GuidedTurn, send: Callable[[Request], Message]) -> Intent:
+def ask(
+    request: Request, task: str, actions: Mapping[str, Action], send: Callable[[Request], Message]
+) -> Intent:
     """What the task is. An answer that cannot be read counts as a question, which is harmless.
 
-    The first question extends its request, so that a server's cache holds all the rest. But there a
+    The first question extends `request`, so that a server's cache holds all the rest. But there a
     model leans towards "order". So that is checked without the conversation, with the examples as
     turns, unless the conversation is too long for the server to read again.
     """
-    request, task = turn.request, mentions.ends(turn.task, 300)
+    task = mentions.ends(task, 300)
     first = _sort(request, [*request.messages, user(f"{ASKING}\n{task} =>", HARNESS)], send)
     if first == "question" or sum(m.tokens for m in request.messages) > LONGEST_REREAD:
         return first
     pairs = [
         (f"{GUIDE}.", "Understood."),
-        *((f"Sort: {t}", k) for t, k in _examples(turn.actions)),
+        *((f"Sort: {t}", k) for t, k in _examples(actions)),
     ]
     turns = [
         message

@@ -13,15 +13,12 @@ from tyke.models.toolcalling.strategies import expected
 
 def warm_up(session: Session) -> None:
     """Returns at once. Nothing is downloaded, and a fault is left for the first turn to report."""
-    if not session.model.name.startswith("local:") or not (
-        warm := getattr(session.model, "warm", None)
-    ):
+    warm = getattr(session.model, "warm", None)
+    if not warm or not session.model.name.startswith("local:"):
         return
     copy = Conversation()
-    copy.messages, copy.state = (
-        list(session.conversation.messages),
-        dict(session.conversation.state),
-    )
+    copy.messages = list(session.conversation.messages)
+    copy.state = dict(session.conversation.state)
     twin = session.fork(conversation=copy)
 
     def read() -> None:

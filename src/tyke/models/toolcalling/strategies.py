@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import replace
-from typing import Protocol
 
 from tyke.core.errors import ModelError, UsageError
 from tyke.core.events import Event, Notice, RunIO, StreamReset, TextDelta
 from tyke.core.messages import Json, Message, Text, Thinking
-from tyke.core.model import Capabilities, Model, Request, Send
+from tyke.core.model import Capabilities, Model, Request, Strategy
 
 MODES = ("auto", "native", "guided", "text")
 EXAMPLE_TOKENS = 800  # what guided mode sends beyond the request that the core measures
@@ -22,16 +21,6 @@ THOUGHTS = (
     r"(?=<\|channel\|>)(?:<\|channel\|>analysis<\|message\|>(.*?)(?:<\|end\|>|\Z))?"
     r"(?:<\|start\|>assistant)?(?:<\|channel\|>final<\|message\|>)?",
 )
-
-
-class Strategy(Protocol):
-    """What each mode provides."""
-
-    def prepare(self, request: Request) -> Request:
-        """The request as the server gets it."""
-
-    def reply(self, send: Send, request: Request, io: RunIO) -> Message:
-        """The model's next message, with its calls as Call parts."""
 
 
 def with_tools(model: Model, mode: str) -> Model:
@@ -49,7 +38,6 @@ def expected(model: Model, request: Request | None = None) -> tuple[Capabilities
 
 
 def _is_taught(request: Request) -> bool:
-    """With tools that no guide knows, a model does best as it was trained, whatever it scored."""
     return request.guide is not None and request.guide.knows(request.tools)
 
 
@@ -84,6 +72,7 @@ class _ToolCalling:
         guided = known.schemas and (request is None or request.guide is not None)
         possible = {"native": known.tools and not self._refused, "guided": guided}
         modes = [*(mode for mode, works in possible.items() if works), "text"]
+        # With tools that no guide knows, a model does best as it was trained, whatever it scored.
         if (known.small or known.schemas) and (request is None or _is_taught(request)):
             from tyke.models.toolcalling.tuned import best_mode
 
@@ -110,7 +99,7 @@ class _ToolCalling:
         mode = self.mode(request)
         if self._wanted == "auto" and self._announced != mode:
             self._announced = mode
-            usual = mode == "native" or self._is_local
+            usual = mode == "native" or self.name.startswith("local:")
             io.emit(Notice(f"Tool mode: {mode}.", "debug" if usual else "info"))
         try:
             return self._strategy(request).reply(self._send, request, io)
@@ -121,10 +110,6 @@ class _ToolCalling:
         return self.reply(request, io)
 
     @property
-    def _is_local(self) -> bool:
-        return self.name.startswith("local:")
-
-    @property
     def _capabilities(self) -> Capabilities:
         if self._known is None:
             self._known = getattr(self._model, "expected", Capabilities)()
@@ -132,14 +117,10 @@ class _ToolCalling:
 
     def _strategy(self, request: Request) -> Strategy:
         mode = self.mode(request)
-        if mode == "native":
-            from tyke.models.toolcalling import native
+        if mode != "guided":
+            from tyke.models.toolcalling import native, prompted
 
-            return native
-        if mode == "text":
-            from tyke.models.toolcalling import prompted
-
-            return prompted
+            return native if mode == "native" else prompted
         if request.guide is None:
             raise UsageError("No extension offers guided mode here. Choose another tool mode.")
         return request.guide
@@ -154,12 +135,9 @@ class _ToolCalling:
             return request
         from tyke.models.toolcalling.grammar import gbnf
 
-        grammar = gbnf(request.schema)
-        return (
-            replace(request, options={"grammar": grammar, **request.options})
-            if grammar
-            else request
-        )
+        if grammar := gbnf(request.schema):
+            return replace(request, options={"grammar": grammar, **request.options})
+        return request
 
     def _toolless(self, request: Request) -> Request:
         """A template that knows no tools would drop or refuse the calls in a history."""

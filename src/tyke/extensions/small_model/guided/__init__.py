@@ -19,11 +19,10 @@ from tyke.core.messages import (
     call_id,
 )
 from tyke.core.model import Request, Send
-from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.example import HOW_TO, KINDS, LOOK, ORDER, QUESTION
+from tyke.extensions.small_model import RunGuide, mentions
+from tyke.extensions.small_model.example import HOW_TO, KINDS, LOOK, ORDER, QUESTION, REPLY, Action
 from tyke.extensions.small_model.guided import prompt, transcript
 from tyke.extensions.small_model.guided.action_schema import plan_schema, step_schema
-from tyke.extensions.small_model.guided.actions import REPLY, Action
 from tyke.extensions.small_model.guided.steps import Offer, next_offer, report
 from tyke.extensions.small_model.guided.stream import CallWatch, ReplyStream, Unclosed
 from tyke.extensions.small_model.guided.turn import GuidedNote, GuidedTurn
@@ -36,15 +35,17 @@ UNREADABLE = "That step could not be read. Make it again, as one JSON object."
 REPEATED_CHARS = 300  # of each end of the task, in a cue
 
 
-def prepare(turn: GuidedTurn) -> Request:
+def prepare(request: Request, guide: RunGuide) -> Request:
+    turn = GuidedTurn(request, guide)
     if not _has_plan(turn):
         return _request(turn, plan_schema(turn), None)
     offer = next_offer(turn)
     return _request(turn, step_schema(turn, offer), _cue(turn, offer))
 
 
-def reply(send: Send, turn: GuidedTurn, io: RunIO) -> Message:
-    request, decoder = turn.request, _Decoder(send, turn, io)
+def reply(send: Send, request: Request, guide: RunGuide, io: RunIO) -> Message:
+    turn = GuidedTurn(request, guide)
+    decoder = _Decoder(send, turn, io)
     if not _has_plan(turn):
         turn.plan = decoder.plan()
         if not turn.plan:

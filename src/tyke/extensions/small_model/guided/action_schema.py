@@ -6,8 +6,7 @@ from typing import Any
 
 from tyke.core.messages import Json
 from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.example import HOW_TO, LOOK, ORDER, QUESTION
-from tyke.extensions.small_model.guided.actions import REPLY, Action
+from tyke.extensions.small_model.example import HOW_TO, LOOK, ORDER, QUESTION, REPLY, Action
 from tyke.extensions.small_model.guided.steps import Offer
 from tyke.extensions.small_model.guided.turn import GuidedTurn
 

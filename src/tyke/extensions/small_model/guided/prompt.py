@@ -6,8 +6,15 @@ from itertools import zip_longest
 
 from tyke.core.messages import HARNESS, Json, Message, Text, user
 from tyke.core.model import Request
-from tyke.extensions.small_model.example import HOW_TO, LOOK, ORDER, QUESTION, SORTING
-from tyke.extensions.small_model.guided.actions import REPLY, Action
+from tyke.extensions.small_model.example import (
+    HOW_TO,
+    LOOK,
+    ORDER,
+    QUESTION,
+    REPLY,
+    SORTING,
+    Action,
+)
 from tyke.models.toolcalling.grammar import compact
 
 GUIDE = (

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, groupby, takewhile
 
-from tyke.extensions.small_model.example import FILE, LISTING, LOOK, ORDER, PASSAGES, TABLE
-from tyke.extensions.small_model.guided.actions import Action
+from tyke.extensions.small_model.example import FILE, LISTING, LOOK, ORDER, PASSAGES, TABLE, Action
 from tyke.extensions.small_model.guided.turn import GuidedStep, GuidedTurn
 
 TRIES = 2  # at one step

@@ -5,7 +5,7 @@ import re
 
 from tyke.core import bounded_json
 from tyke.core.events import Emit, Event, StreamReset, TextDelta
-from tyke.extensions.small_model.guided.actions import REPLY
+from tyke.extensions.small_model.example import REPLY
 
 OPENING = rf'\s*\{{\s*"{REPLY}"\s*:\s*"'
 # Whole characters of a JSON string. Half a surrogate pair waits for the other half.

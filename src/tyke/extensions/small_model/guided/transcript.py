@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tyke.core.messages import HARNESS, Context, Image, Message, Part, Text, ToolResult
-from tyke.extensions.small_model.example import FIRST_LOOK
-from tyke.extensions.small_model.guided.actions import REPLY
+from tyke.extensions.small_model.example import FIRST_LOOK, REPLY
 from tyke.extensions.small_model.guided.turn import GuidedTurn, is_task, note_of
 from tyke.models.toolcalling.grammar import compact
 

@@ -7,9 +7,8 @@ from functools import cached_property
 from tyke.core.messages import HARNESS, Context, Json, Message, ToolCall, ToolResult
 from tyke.core.model import Request
 from tyke.extensions.small_model import RunGuide, mentions
-from tyke.extensions.small_model.example import FILE, PASSAGES
+from tyke.extensions.small_model.example import FILE, PASSAGES, Action, actions_of
 from tyke.extensions.small_model.first_look import Glimpse, known_files
-from tyke.extensions.small_model.guided.actions import Action, actions_of
 
 KEY, VERSION = "guided", 2  # of the note in a reply's `provider_data`
 QUOTED_CHARS = 60  # of a line, by which the model names it
@@ -62,7 +61,7 @@ class GuidedStep:
 
 class GuidedTurn:
     def __init__(self, request: Request, guide: RunGuide) -> None:
-        self.request, self.actions = request, actions_of(request.tools, guide)
+        self.request, self.actions = request, actions_of(request.tools, guide.examples)
         self._guide = guide
         messages = request.messages
         start = max((i for i, message in enumerate(messages) if is_task(message)), default=0)

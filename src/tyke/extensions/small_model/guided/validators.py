@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from tyke.core.messages import Part, Text, ToolCall
 from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.example import FILE, LOOK, PASSAGES
-from tyke.extensions.small_model.guided.actions import Action
+from tyke.extensions.small_model.example import FILE, LOOK, PASSAGES, Action
 from tyke.extensions.small_model.guided.steps import Offer, offer_for, stop
 from tyke.extensions.small_model.guided.turn import GuidedTurn
 
