@@ -16,6 +16,7 @@ from scripted import call
 
 import tyke
 from tyke import testing
+from tyke.agent import build
 from tyke.batch.output import ItemRow
 from tyke.core.codec import decode, encode
 from tyke.core.conversation import records
@@ -24,7 +25,6 @@ from tyke.frontends.lab import engine
 from tyke.frontends.lab.server import Site
 from tyke.safety import trust
 from tyke.safety.secrets import Secrets
-from tyke.tools import catalog
 from tyke.tools.arguments import signature
 
 V1 = Path(__file__).parent / "stored/v1"
@@ -124,7 +124,7 @@ def test_the_commands_and_their_flags(tyke, command):
 def test_the_tools_and_their_parameters():
     for line in TOOLS.strip().splitlines():
         name, _, released = line[:-1].partition("(")
-        now = signature(catalog.load(name).spec)[len(name) + 1 : -1].split(", ")
+        now = signature(build.load_tool(name).spec)[len(name) + 1 : -1].split(", ")
         for index, old in enumerate(released.split(", ") if released else ()):
             assert now[index] in (old, f"{old}?"), line  # one may become optional
             now[index] = "?"

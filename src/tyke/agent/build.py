@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +13,28 @@ from tyke.agent.host import Host
 from tyke.config.options import Options
 from tyke.config.settings import Settings
 from tyke.core import plugins
+from tyke.core.conversation import Conversation
 from tyke.core.errors import suggest
+from tyke.core.events import RunIO
 from tyke.core.model import Capabilities
-from tyke.extensions import Delegate
-from tyke.extensions.small_model import model_help
 from tyke.safety.workspace import claude_folders, project_folders
 from tyke.spec import lookup
 from tyke.spec.agent_file import AgentSpec
-from tyke.tools.catalog import BUILT_IN, select
+from tyke.tools import catalog
+from tyke.tools.base import Tool
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
+    from tyke.extensions import Delegate
     from tyke.safety.permissions import Permissions
+
+# The groups of the catalog whose tools an extension holds.
+TOOL_MODULES = {
+    "web": "tyke.extensions.web.tools",
+    "making": "tyke.extensions.dynamic.tools",
+    "learning": "tyke.extensions.skills.manage",
+    "ready-made": "tyke.extensions.skills",
+}
 
 
 def extensions(
@@ -37,74 +50,73 @@ def extensions(
     delegate: Delegate,
 ) -> list[Extension]:
     """Fresh extensions for one run. Each is imported only for an agent that needs it."""
-    wants_mcp = bool(agent.mcp_servers or agent.mcp_tools)
-    acts = bool(tool_names or functions or agent.agents or wants_mcp)
-    installed: list[Extension] = []
-    for entry in () if options.guest else plugins.entries("tyke.extensions").values():
-        from tyke.agent.plugins import Plugin
-
-        installed.append(Plugin(entry, with_tools=acts))
-    found: list[Extension] = []
-    if agent.home:  # first, so that a tool of the agent's own wins a clash of names
-        from tyke.extensions.memory import Memory
-
-        found.append(Memory(agent.home, tool_names, has_tools=acts))
-    if not acts:  # a text filter
-        return [*found, *installed, model_help(False, True, None)]
-    from tyke.agent import toolsets
-    from tyke.extensions import project_notes as project
-    from tyke.extensions.environment import Environment
-
-    trusted = not options.guest  # a guest's agent runs no code of its own, and reads none of ours
-    found += [toolsets.BuiltinTools(tool_names), toolsets.HttpSkills()]
-    if trusted:
-        found.append(toolsets.DynamicTools())
-    if trusted and is_coder(agent) and _has_shared_agents(root):
-        from tyke.extensions.subagents import ProjectAgents
-
-        found.append(ProjectAgents(agent, delegate))  # before the user's functions, which win
+    home, guest, small = agent.home, options.guest, capabilities.small
+    names_servers = bool(agent.mcp_servers or agent.mcp_tools)
+    acts = bool(tool_names or functions or agent.agents or names_servers)  # else a text filter
+    trusted = acts and not guest  # a guest's agent runs no code of its own, and reads none of ours
+    at_home = trusted and bool(tool_names)
+    coder = acts and is_coder(agent)
+    shares_agents = trusted and coder and _has_shared_agents(root)
+    delegates = agent.agents and options.tools != ("none",)
+    serves = trusted and (names_servers or (root / ".mcp.json").is_file())
+    folders = _with_settings(root) if trusted else []
     # The user's notes are about work on files, and would mislead an agent with other tools.
     users = "read_file" in tool_names or "bash" in tool_names
-    found += [toolsets.Functions(functions), project.ProjectNotes(users=users, guest=options.guest)]
-    if trusted and (folders := _with_settings(root)):
-        from tyke.extensions.claude_code import ClaudeCode
-
-        found.append(ClaudeCode(folders, root))
     # A batch's items each have a shell of their own, which must not be started in this folder.
-    at_home = trusted and bool(tool_names)
-    found.append(Environment(workspace=at_home, shell=at_home and not host.workspace_for))
-    if agent.agents and options.tools != ("none",):
-        from tyke.extensions.subagents import Subagents
+    shell = at_home and not host.workspace_for
+    entries = [] if guest else plugins.entries("tyke.extensions").values()
+    offline, llama_server = options.offline or guest, settings.config.get("llama_server")
 
-        found.append(Subagents(agent, root, delegate))
-    if trusted and (wants_mcp or (root / ".mcp.json").is_file()):
-        from tyke.extensions.mcp import McpServers
+    # Hooks are called in this order, and of two tools with one name the later wins.
+    table = [
+        _row(home, "extensions.memory:Memory", home, tool_names, has_tools=acts),
+        _row(True, "agent.prompt:OwnPrompt", agent),
+        _row(acts, "agent.toolsets:BuiltinTools", tool_names, load_tool),
+        _row(acts, "agent.toolsets:Learnt", "tyke.extensions.skills", "skills", "skills"),
+        _row(trusted, "agent.toolsets:Learnt", "tyke.extensions.dynamic.tools", "defined", "tools"),
+        _row(shares_agents, "extensions.subagents:ProjectAgents", agent, delegate),
+        _row(acts, "agent.toolsets:Functions", functions),
+        _row(acts, "extensions.project_notes:ProjectNotes", users=users, guest=guest),
+        _row(folders, "extensions.claude_code:ClaudeCode", folders, root),
+        _row(acts, "extensions.environment:Environment", workspace=at_home, shell=shell),
+        _row(delegates, "extensions.subagents:Subagents", agent, root, delegate),
+        _row(serves and _has("mcp"), "extensions.mcp:McpServers", agent, options, root, tool_names),
+        _row(at_home, "extensions.agent_skills:AgentSkills"),
+        _row(coder and not small, "extensions.coding:Coding", options, tool_names, functions),
+        _row(coder and not options.scripted, "extensions.coding.read_before_write:ReadBeforeWrite"),
+        _row(acts and home and agent.journey, "extensions.journey:Onboarding", home),
+        *(_row(True, "agent.plugins:Plugin", entry, with_tools=acts) for entry in entries),
+        _row(True, "extensions.small_model:model_help", acts and small, offline, llama_server),
+    ]
+    return [extension for extension in table if extension is not None]
 
-        found.append(McpServers(agent, options, root, tool_names))
-    if trusted and tool_names:
-        from tyke.extensions.agent_skills import AgentSkills
 
-        found.append(AgentSkills())
-    if is_coder(agent) and not capabilities.small:
-        from tyke.extensions.coding import Coding
+def _row(condition: object, place: str, /, *args: object, **keywords: object) -> Extension | None:
+    """The extension at `place`, which is `module:name` under tyke, if `condition` holds."""
+    if not condition:
+        return None
+    module, name = place.split(":")
+    extension: Extension = getattr(import_module(f"tyke.{module}"), name)(*args, **keywords)
+    return extension
 
-        asked = select(
-            [word for word in options.tools or () if word[0] != "-"], warn=lambda _: None
-        )
-        own = [getattr(function, "__name__", "") for function in functions]
-        # Without the shell, nothing stands in for the tools that would be left out.
-        found.append(Coding([*asked, *own] if "bash" in tool_names else tool_names))
-    if is_coder(agent) and not options.scripted:
-        from tyke.extensions.coding.read_before_write import ReadBeforeWrite
 
-        found.append(ReadBeforeWrite())
+def _has(folder: str) -> bool:
+    """An export and the hosted lab go without what needs compiled libraries."""
+    return find_spec(f"tyke.extensions.{folder}") is not None
+
+
+def load_tool(name: str) -> Tool:
+    """Any tool of the catalog, wherever its code is."""
+    return catalog.load(name, TOOL_MODULES.get(catalog.BUILT_IN.get(name, "")))
+
+
+def invitation(agent: AgentSpec) -> Callable[[Conversation, RunIO], None] | None:
+    """What a chat calls before each message that it takes, for an agent that speaks first."""
     if agent.journey and agent.home:
-        from tyke.extensions.journey import Onboarding
+        from tyke.extensions.journey import invite
 
-        found.append(Onboarding(agent.home))
-    found += installed
-    offline = options.offline or options.guest
-    return [*found, model_help(capabilities.small, offline, settings.config.get("llama_server"))]
+        return partial(invite, agent.home)
+    return None
 
 
 def is_coder(agent: AgentSpec) -> bool:
@@ -137,6 +149,6 @@ def _configured_rules(settings: Settings) -> Permissions | None:
 
     rules = Permissions.from_table(table, source=str(settings.config_path))
     for name in rules.tools:
-        if name not in BUILT_IN and (hint := suggest(name, BUILT_IN)):
+        if name not in catalog.BUILT_IN and (hint := suggest(name, catalog.BUILT_IN)):
             settings.warnings.append(f"{settings.config_path}: a rule names no tool {name}.{hint}")
     return rules

@@ -66,6 +66,10 @@ class Plugin(Extension):
         with self._named():
             return self.wrapped.after_call(context, call, result)
 
+    def dry_run_facts(self, context: ToolContext) -> dict[str, str]:
+        with self._named():
+            return self.wrapped.dry_run_facts(context)
+
     @contextmanager
     def _named(self) -> Iterator[Any]:
         try:

@@ -1,34 +1,37 @@
-"""Assembles the system prompt from files, afresh at every step."""
+"""Assembles the system prompt from an agent's files, afresh at every step."""
 
-import json
+from collections.abc import Iterable
+from dataclasses import replace
 
-from tyke.core.messages import Json
+from tyke.core.model import Request
 from tyke.safety.workspace import SOUL
-from tyke.spec.agent_file import AgentSpec, read, split
-from tyke.spec.memory_file import MEMORY, memory_is_long, memory_text
+from tyke.spec.agent_file import LARGEST, AgentSpec, read, split
 from tyke.spec.naming import own_file
+from tyke.tools.base import ToolContext
+from tyke.tools.extension import Extension
 
 Section = tuple[str, str]  # where from, and the text
 
 
-def own_sections(agent: AgentSpec, *, whole: bool = False) -> list[Section]:
-    """What the agent is: its file, or each Markdown file in its folder.
+class OwnPrompt(Extension):
+    """An earlier extension stands in for a file by adding a section of that name."""
 
-    Unless `whole`, a long MEMORY.md is left to the Memory extension.
-    """
+    def __init__(self, agent: AgentSpec) -> None:
+        self._agent = agent
+
+    def before_request(self, context: ToolContext, request: Request) -> Request:
+        return replace(request, sections=own_sections(self._agent, request.sections))
+
+
+def own_sections(
+    agent: AgentSpec, stand_ins: Iterable[Section] = (), largest: int = LARGEST
+) -> list[Section]:
+    """What the agent is: its file, or each Markdown file in its folder."""
     if not agent.home or not agent.path:
         return [(agent.path.name if agent.path else "prompt", agent.prompt)]
-    sections = [(agent.path.name, split(agent.path, read(agent.path))[1])]
+    sections, given = [(agent.path.name, split(agent.path, read(agent.path))[1])], dict(stand_ins)
     others = sorted(path.name for path in agent.home.glob("[!.]*.md") if path != agent.path)
     for name in dict.fromkeys([*SOUL, *others]):
-        if name == MEMORY and memory_is_long(agent.home):
-            text = memory_text(agent.home).strip() if whole else ""
-        else:
-            text = own_file(agent.home, name)
-        if text:
+        if text := given[name] if name in given else own_file(agent.home, name, largest):
             sections.append((name, f"# {name}\n{text}"))
     return sections
-
-
-def schema_section(schema: Json) -> Section:
-    return "schema", f"Give your final answer as JSON alone, fitting: {json.dumps(schema)}"

@@ -89,6 +89,12 @@ class ExtensionRunner:
             result = _checked(extension.after_call(context, known, result), ToolResult, extension)
         return replace(result, call_id=call.id, name=call.name)
 
+    def dry_run_facts(self) -> dict[str, str]:
+        facts: dict[str, str] = {}
+        for extension in self.extensions:
+            facts |= _checked(extension.dry_run_facts(self.context), dict, extension)
+        return facts
+
     def _through(self, extension: Extension, send: Send, request: Request, io: RunIO) -> Message:
         if io is not self.context.run:  # a request on the side, which is no step of the run
             return send(request, io)

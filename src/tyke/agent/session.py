@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from tyke.agent import build, logs, model_choice, prompt, resume
+from tyke.agent import build, logs, model_choice, resume
 from tyke.agent.host import Host
 from tyke.agent.runner import ExtensionRunner, Inherited
 from tyke.agent.tool_context import open_context, open_step
@@ -201,6 +202,10 @@ class Session:
             self._open(run, stack, capabilities or Capabilities(), {"dry_run": True} | context)
             yield run
 
+    def dry_run_facts(self) -> dict[str, str]:
+        """What the extensions of the open run have to say of a request that is not sent."""
+        return self._runner.dry_run_facts()
+
     def compact(self, emit: Emit, cancel: CancelToken) -> None:
         with self.open_run(emit, None, cancel) as run:
             request = self.request(run)
@@ -239,7 +244,7 @@ class Session:
         agent, options, config = self.agent, self.options, self.settings.config
         temperatures = options.temperature, agent.temperature, config.get("temperature")
         request = Request(
-            prompt.own_sections(agent),
+            [],
             self.conversation.messages,
             schema=self.schema,
             temperature=next((each for each in temperatures if each is not None), None),
@@ -248,7 +253,9 @@ class Session:
         )
         request = self._runner.request(request)
         sections = [*request.sections, ("--system", options.system or "")]
-        sections += [prompt.schema_section(self.schema)] if self.schema is not None else []
+        if self.schema is not None:
+            wanted = f"Give your final answer as JSON alone, fitting: {json.dumps(self.schema)}"
+            sections.append(("schema", wanted))
         return replace(request, sections=[(at, run.redact(text)) for at, text in sections if text])
 
     def reply(self, request: Request, run: RunContext) -> Message:

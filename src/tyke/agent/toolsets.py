@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from typing import Any
 
 from tyke.core.plugins import PluginError
-from tyke.tools import catalog
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.extension import Extension
 from tyke.tools.functions import function_tool
@@ -15,12 +15,12 @@ from tyke.tools.load_errors import warn_once
 class BuiltinTools(Extension):
     """The tools that go by a name in the catalog, those of plugins included."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], load: Callable[[str], Tool]) -> None:
         self._tools: list[Tool] = []
         self._broken: list[PluginError] = []
         for name in names:
             try:
-                self._tools.append(catalog.load(name))
+                self._tools.append(load(name))
             except PluginError as error:
                 self._broken.append(error)
 
@@ -43,27 +43,16 @@ class Functions(Extension):
         return self._tools
 
 
-class HttpSkills(Extension):
-    def tools(self, context: ToolContext) -> Iterable[Tool]:
-        if not _any_saved(context, key="skills", folder="skills"):
-            return ()
-        from tyke.extensions.skills import learnt
+class Learnt(Extension):
+    """The tools that `learnt(context)` of `module` gives. It is imported once any is saved.
 
-        return learnt(context)
+    A folder agent saves what it learns in `folder`; any other, under `key` in the log.
+    """
 
-
-class DynamicTools(Extension):
-    """The Python tools that a model wrote with `define_tool`."""
+    def __init__(self, module: str, key: str, folder: str) -> None:
+        self._module, self._key, self._folder = module, key, folder
 
     def tools(self, context: ToolContext) -> Iterable[Tool]:
-        if not _any_saved(context, key="defined", folder="tools"):
-            return ()
-        from tyke.extensions.dynamic.tools import learnt
-
-        return learnt(context)
-
-
-def _any_saved(context: ToolContext, *, key: str, folder: str) -> bool:
-    """A folder agent saves what it learns in `folder`; any other, under `key` in the log."""
-    home = context.workspace.home
-    return key in context.run.conversation.state or bool(home and (home / folder).is_dir())
+        home = context.workspace.home
+        if self._key in context.run.conversation.state or (home and (home / self._folder).is_dir()):
+            yield from import_module(self._module).learnt(context)

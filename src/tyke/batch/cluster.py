@@ -23,7 +23,7 @@ from tyke.core.events import Emit, Notice, RunEnd, RunIO
 from tyke.core.messages import Part
 from tyke.core.parts import advice
 from tyke.models.http import CONNECT_SECONDS
-from tyke.spec.agent_file import AgentSpec
+from tyke.spec.agent_file import LARGEST_KEPT, AgentSpec
 
 REST_SECONDS = 30  # for a node whose model server failed, or it would fail every item in turn
 
@@ -35,7 +35,7 @@ class Node:
         if not os.path.isdir(options.cwd or ""):
             self._empty = tempfile.TemporaryDirectory(prefix="tyke-")
             options = replace(options, cwd=Path(self._empty.name))
-        prompt.own_sections(agent)  # a folder agent must be here too
+        prompt.own_sections(agent, largest=LARGEST_KEPT)  # a folder agent must be here too
         self._worker = ItemRunner(Session(options, agent=agent), max_cost, lambda event: None)
         self._worker.connect(RunIO())
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from tyke.agent.prompt import own_sections
 from tyke.agent.session import Session
+from tyke.spec.agent_file import LARGEST_KEPT
 
 # These joined the default set later, and a batch begun without them must still resume.
 ADDED_TOOLS = {"search_files", "query_table", "job"}
@@ -18,7 +19,7 @@ def setup_of(session: Session, prompt: str) -> dict[str, str]:
     for function in session.functions:
         with suppress(OSError, TypeError):  # one that was typed at a prompt has none
             sources.append(inspect.getsource(function))
-    instructions = [text for _, text in own_sections(agent, whole=True)]
+    instructions = [text for _, text in own_sections(agent, largest=LARGEST_KEPT)]
     tools = sorted(set(session.tool_names) - ADDED_TOOLS)
     options = session.options
     sampling = [

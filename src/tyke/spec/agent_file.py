@@ -12,7 +12,8 @@ from tyke.core.model import Think
 from tyke.tools.catalog import select
 
 HEADER_FILES = ("AGENT.md", "CLAUDE.md")
-LARGEST = 1_000_000
+LARGEST = 1_000_000  # bytes of a file that goes into a prompt whole
+LARGEST_KEPT = 20_000_000  # of one that is sent in part: a hundred facts a day for five years
 MISFENCED = r"(?i)\s*([—–-]+\n)?(\w+:.*\n)*?tools:.*\n(.*\n)*?[—–-]+\n"
 
 
@@ -37,6 +38,7 @@ class AgentSpec:
     mcp_servers: Json = field(default_factory=dict)
     mcp_tools: tuple[str, ...] = ()  # from `tools`: mcp__git__git_log, mcp__git or mcp__git__*
     mcp_removed: tuple[str, ...] = ()  # the same forms, from `disallowedTools` and the like
+    mcp_chosen: tuple[str, ...] = ()  # servers that the person chose: trusted, and not needed
     journey: bool = False
     warnings: tuple[str, ...] = ()
 
@@ -91,10 +93,10 @@ def split(path: Path, text: str) -> tuple[Json, str]:
         raise UsageError(f"{path}, {error}.") from None
 
 
-def read(path: Path) -> str:
+def read(path: Path, largest: int = LARGEST) -> str:
     try:
-        if path.stat().st_size > LARGEST:
-            raise UsageError(f"{path} is over {LARGEST // 10**6} MB, too large for a prompt.")
+        if path.stat().st_size > largest:
+            raise UsageError(f"{path} is over {largest // 10**6} MB, too large for a prompt.")
         text = decode_text(path.read_bytes())
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tyke.spec.agent_file import AgentSpec, read
+from tyke.spec.agent_file import LARGEST, AgentSpec, read
 
 NAME_FORMS = (
     r"(?im)^[\W_]*name[*_]*\s*[:=][\s*_]*(.+)",
@@ -31,8 +31,11 @@ def given_name(home: Path) -> str:
     return ""
 
 
-def own_file(home: Path, name: str) -> str:
+def own_file(home: Path, name: str, largest: int = LARGEST) -> str:
     """The text of a Markdown file in an agent's folder; empty if there is none."""
-    path = home / name
-    # Only links to Markdown are followed, or a command could link a secret into the prompt.
-    return read(path).strip() if path.is_file() and path.resolve().suffix == ".md" else ""
+    return read(home / name, largest).strip() if is_markdown(home / name) else ""
+
+
+def is_markdown(path: Path) -> bool:
+    """Only links to Markdown are followed, or a command could link a secret into the prompt."""
+    return path.is_file() and path.resolve().suffix == ".md"

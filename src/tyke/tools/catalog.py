@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -13,27 +12,29 @@ from tyke.core.program import command
 if TYPE_CHECKING:
     from tyke.tools.base import Tool
 
-MODULES = {  # under tyke
-    "tools.builtin.files": "read_file write_file edit_file delete_file move_file copy_file",
-    "tools.builtin.search": "list_files grep",
-    "tools.builtin.data": "search_files query_table",
-    "tools.builtin.shell": "bash",
-    "tools.builtin.jobs": "job",
-    "tools.builtin.calc": "calc",
-    "tools.builtin.code": "patch check todo",
-    "extensions.web.tools": "fetch_url scrape_page search_web download_file",
-    "extensions.dynamic.tools": "define_tool",
-    "extensions.skills.manage": "create_skill install_skill set_secret",
-    "tools.builtin.help": "help",
-    "extensions.skills": "web_fetch perplexity_research remember",
+# In the order in which they are offered. A group is a module of `builtin`, unless the caller of
+# `load` says where its code is.
+GROUPS = {
+    "files": "read_file write_file edit_file delete_file move_file copy_file",
+    "search": "list_files grep",
+    "data": "search_files query_table",
+    "shell": "bash",
+    "jobs": "job",
+    "calc": "calc",
+    "code": "patch check todo",
+    "web": "fetch_url scrape_page search_web download_file",
+    "making": "define_tool",
+    "learning": "create_skill install_skill set_secret",
+    "help": "help",
+    "ready-made": "web_fetch perplexity_research remember",
 }
-BUILT_IN = {name: module for module, names in MODULES.items() for name in names.split()}
+BUILT_IN = {name: group for group, names in GROUPS.items() for name in names.split()}
 
 SETS = {
-    "files": f"{MODULES['tools.builtin.files']} {MODULES['tools.builtin.search']}",
-    "code": MODULES["tools.builtin.code"],
-    "web": MODULES["extensions.web.tools"],
-    "grow": f"define_tool {MODULES['extensions.skills.manage']}",
+    "files": f"{GROUPS['files']} {GROUPS['search']}",
+    "code": GROUPS["code"],
+    "web": GROUPS["web"],
+    "grow": f"{GROUPS['making']} {GROUPS['learning']}",
     "default": "files search_files query_table bash calc web define_tool help",
     "none": "",
 }
@@ -55,11 +56,13 @@ ALIASES = {
     for alias in aliases.split()
 }
 
-# Users may have given these names to their own tools before tyke had them, so theirs win.
-YIELDING = {"search_files", "query_table", "job"}
-RESERVED = frozenset({*BUILT_IN, *ALIASES, "load_skill", "reply"} - YIELDING)
+# Skills and made tools are stored under these names too, from before tyke had such tools.
+SHARED = {"search_files", "query_table", "job"}
+RESERVED = frozenset({*BUILT_IN, *ALIASES, "load_skill", "reply"} - SHARED)
 READERS = {"read_file", "grep"}
 PARALLEL = {"read_file", "list_files", "grep", "search_files", "query_table", "calc", "help"}
+
+_loaded: dict[str, "Tool"] = {}  # a server or a batch asks at each run
 
 
 def canonical(name: str) -> str:
@@ -85,14 +88,13 @@ def select(
             warn(problem)
         chosen = chosen - names if word[0] == "-" else chosen | names
         if names & READERS and not chosen & READERS:  # whoever takes these away wants no file read
-            chosen -= {*MODULES["tools.builtin.data"].split()} - {
-                each.lstrip("+") for each in words
-            }
+            chosen -= {*GROUPS["data"].split()} - {each.lstrip("+") for each in words}
     chosen = chosen | {"job"} if "bash" in chosen else chosen - {"job"}  # one needs the other
     return tuple(name for name in (*BUILT_IN, *_installed()) if name in chosen)
 
 
-def load(name: str) -> "Tool":
+def load(name: str, module: str | None = None) -> "Tool":
+    """`module` has a function of that name, or else `bundled(name)` gives the tool."""
     from tyke.tools.functions import function_tool
 
     if name not in BUILT_IN:
@@ -101,17 +103,16 @@ def load(name: str) -> "Tool":
             return function_tool(entry.load(), name)
         except (Exception, SystemExit) as error:
             raise plugins.PluginError(entry, error) from error
-    return _built_in(name)
+    if name not in _loaded:
+        code = import_module(module or f"tyke.tools.builtin.{BUILT_IN[name]}")
+        tool = function_tool(getattr(code, name)) if hasattr(code, name) else code.bundled(name)
+        _loaded.setdefault(name, replace(tool, spec=replace(tool.spec, parallel=name in PARALLEL)))
+    return _loaded[name]
 
 
-@cache  # a server or a batch asks at each run
-def _built_in(name: str) -> "Tool":
-    from tyke.tools.functions import function_tool
-
-    module = import_module(f"tyke.{BUILT_IN[name]}")
-    is_skill = BUILT_IN[name] == "extensions.skills"
-    tool: Tool = module.bundled(name) if is_skill else function_tool(getattr(module, name))
-    return replace(tool, spec=replace(tool.spec, parallel=name in PARALLEL))
+def is_built_in(tool: "Tool | None") -> bool:
+    """False for a user's function or a plugin's tool, even under the name of a built-in one."""
+    return tool is not None and _loaded.get(tool.spec.name) is tool
 
 
 def _expand(name: str) -> set[str]:

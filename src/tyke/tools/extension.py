@@ -59,3 +59,7 @@ class Extension:
     def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
         """The result to log and send in place of this one. Called for refused calls too."""
         return result
+
+    def dry_run_facts(self, context: ToolContext) -> dict[str, str]:
+        """Lines for the head of `--dry-run`, by label: what the request cannot show."""
+        return {}

@@ -190,7 +190,7 @@ def test_an_agent_does_not_run_without_a_server_that_it_names(run, server, m, st
 
 
 def test_offline_refuses_a_server_elsewhere_before_any_link_is_made(run, monkeypatch):
-    monkeypatch.setattr("tyke.extensions.mcp.client.Pool", None)
+    monkeypatch.setattr("tyke.extensions.mcp.pool.Pool", None)
     run(m={"url": "https://mcp.invalid/"}, offline=True)
     assert "Drop --offline" in run.outcome.error
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import fault, reply
 
+from tyke.agent import build
 from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core import paths
@@ -270,7 +271,7 @@ def test_the_prompt_is_short_and_names_only_the_tools_on_offer(ws):
 
 @pytest.mark.parametrize("name", [name for name in catalog.BUILT_IN if name in EXAMPLES])
 def test_each_example_fits_its_tool(name):
-    spec, actions = catalog.load(name).spec, {e.action for es in EXAMPLES.values() for e in es}
+    spec, actions = build.load_tool(name).spec, {e.action for es in EXAMPLES.values() for e in es}
     for example in EXAMPLES[name]:
         if example.args is not None:
             assert (example.args | example.fixed).keys() <= spec.schema["properties"].keys()

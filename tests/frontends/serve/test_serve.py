@@ -344,8 +344,8 @@ def test_the_command_names_what_is_wrong(tyke, server):
 
 
 @pytest.mark.parametrize("name", ["serve", "acp"])
-def test_an_agent_of_the_same_name_wins_over_the_command(tyke, server, ws, name):
+def test_run_reaches_an_agent_that_has_a_commands_name(tyke, server, ws, name):
     (ws / f"{name}.agent").write_text("You serve tea.")
     server.default = "Tea."
-    assert tyke(name, "hi").stdout == "Tea.\n"
-    assert tyke("-q", "--cwd", ws, name, "hi", cwd=ws.parent).stdout == "Tea.\n"
+    assert tyke("run", name, "hi").stdout == "Tea.\n"
+    assert tyke(name, "--help").stdout.startswith(f"usage: tyke {name}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from tyke.agent import build
 from tyke.agent.authoring.evals import parse_task
 from tyke.agent.authoring.scaffold import TASKS, TEMPLATES, AgentFiles, template
 from tyke.agent.session import Session
@@ -69,7 +70,7 @@ class _Unusable(TykeError):
 def _from_nothing(session: Session, wish: str, io: RunIO) -> tuple[str, AgentFiles]:
     ready = {path.stem: path.read_text("utf-8") for path in sorted(TEMPLATES.glob("*/tools/*.py"))}
     about = {
-        n: catalog.load(n).spec.description for n in catalog.select(["default", "code", "grow"])
+        n: build.load_tool(n).spec.description for n in catalog.select(["default", "code", "grow"])
     }
     about |= {name: signature.read(name, code)[1] for name, code in ready.items()}
     listing = "\n".join(f"{name}: {text.splitlines()[0]}" for name, text in about.items())

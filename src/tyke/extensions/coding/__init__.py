@@ -1,11 +1,12 @@
 """Gives `coder` a full prompt and fewer, better described tools when its model is capable."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from tyke.config.options import Options
 from tyke.core.model import Request, ToolSpec
-from tyke.tools import catalog
 from tyke.tools.base import ToolContext
+from tyke.tools.catalog import is_built_in, select
 from tyke.tools.extension import Extension
 
 PROMPT = """\
@@ -61,18 +62,25 @@ DESCRIPTIONS = {
 
 
 class Coding(Extension):
-    def __init__(self, wanted: Iterable[str]) -> None:
-        """`wanted` are tools that the user asked for, or whose names are the user's own."""
+    def __init__(
+        self, options: Options, tool_names: Sequence[str], functions: Iterable[object]
+    ) -> None:
+        wanted = list(tool_names)  # without the shell, nothing stands in for those left out
+        if "bash" in tool_names:
+            asked = [word for word in options.tools or () if word[0] != "-"]
+            wanted = list(select(asked, warn=lambda _: None))
+            wanted += [getattr(function, "__name__", "") for function in functions]
         self._hidden = NOT_OFFERED.difference(wanted)
 
     def before_request(self, context: ToolContext, request: Request) -> Request:
         (source, _), *others = request.sections
-        tools = [_described(tool) for tool in request.tools if tool.name not in self._hidden]
+        tools = [
+            _described(tool, context) for tool in request.tools if tool.name not in self._hidden
+        ]
         return replace(request, sections=[(source, PROMPT), *others], tools=tools)
 
 
-def _described(tool: ToolSpec) -> ToolSpec:
-    """A user's function may have the name of a built-in tool, and keeps its own description."""
-    if tool.name in DESCRIPTIONS and tool.description == catalog.load(tool.name).spec.description:
+def _described(tool: ToolSpec, context: ToolContext) -> ToolSpec:
+    if tool.name in DESCRIPTIONS and is_built_in(context.tools().get(tool.name)):
         return replace(tool, description=DESCRIPTIONS[tool.name])
     return tool

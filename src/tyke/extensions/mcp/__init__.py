@@ -34,7 +34,8 @@ from tyke.tools.extension import Extension
 from tyke.tools.load_errors import warn_once
 
 if TYPE_CHECKING:
-    from tyke.extensions.mcp.client import Link, Pool
+    from tyke.extensions.mcp.link import Link
+    from tyke.extensions.mcp.pool import Pool
 
 
 class McpServers(Extension):
@@ -66,9 +67,9 @@ class McpServers(Extension):
             if name not in shared:
                 hint = suggest(name, shared)
                 raise UsageError(f'{agent.name} needs the MCP server "{name}" in {path}.{hint}')
-        entries = [  # an editor's servers come as entries already
-            server
-            if isinstance(server, ServerEntry)
+        entries = [
+            ServerEntry(name, server, None, False)
+            if name in agent.mcp_chosen
             else ServerEntry(name, server, agent.path, True)
             for name, server in own.items()
         ]
@@ -87,6 +88,10 @@ class McpServers(Extension):
         if not context.dry_run:
             self._connect(context)
         return nullcontext()
+
+    def dry_run_facts(self, context: ToolContext) -> dict[str, str]:
+        names = ", ".join(each.name for each in self.declared(context.secrets, context.run.emit))
+        return {"mcp": f"{names} (not started: their tools are left out)"} if names else {}
 
     def tools(self, context: ToolContext) -> Iterable[Tool]:
         for entry, link in self._links:
@@ -170,6 +175,6 @@ class McpServers(Extension):
 
 
 def _pool(context: ToolContext) -> Pool:
-    from tyke.extensions.mcp.client import Pool
+    from tyke.extensions.mcp.pool import Pool  # it loads the SDK, which takes about a second
 
     return context.resources.shared.get("mcp", lambda: Pool(context.secrets.learn))

@@ -20,7 +20,7 @@ from tyke.safety.secrets import SHORTEST_KEY
 from tyke.spec.agent_file import AgentSpec, read
 
 if TYPE_CHECKING:
-    from tyke.extensions.mcp.client import McpServer
+    from tyke.extensions.mcp.link import McpServer
 
 FILE = ".mcp.json"
 # An agent with all of these is a general one, and gets the project's servers unasked.
@@ -119,7 +119,7 @@ def server_of(entry: ServerEntry, agent: AgentSpec, root: Path, offline: bool) -
     if url and offline and not is_loopback(url):
         raise UsageError(f"{where} is not on this machine. Drop --offline to use it.")
     env = {name: value for name, value in os.environ.items() if re.fullmatch(INHERITED, name)}
-    from tyke.extensions.mcp.client import McpServer
+    from tyke.extensions.mcp.link import McpServer
 
     return McpServer(
         entry.name,

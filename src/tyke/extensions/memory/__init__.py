@@ -1,17 +1,23 @@
 """Lets a folder agent's MEMORY.md grow past what can be sent with every request."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tyke.core.atomic import write_atomic
-from tyke.core.errors import ToolError
+from tyke.core.encoding import decode_text
+from tyke.core.errors import ToolError, UsageError
 from tyke.core.messages import Context, Message
+from tyke.core.model import Request
 from tyke.core.text import truncate
 from tyke.safety.plan import Plan, ToolOutput
-from tyke.spec.memory_file import MEMORY, memory_is_long, memory_text
+from tyke.spec.agent_file import LARGEST_KEPT
+from tyke.spec.naming import is_markdown
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.extension import Extension
 
+MEMORY = "MEMORY.md"
+BUDGET = 8000  # bytes up to which it is sent whole
 SHARE, SMALL_SHARE = 2000, 500  # bytes of the newest lines in a turn, and again of those that match
 MOST_MATCHES = 20
 OPENING = f"From your {MEMORY}, which is too long to show whole. A later line is newer."
@@ -27,14 +33,19 @@ class Memory(Extension):
     def tools(self, context: ToolContext) -> Iterator[Tool]:
         from tyke.tools.functions import function_tool
 
-        if self._has_tools and memory_is_long(self._home):
+        if self._has_tools and self._is_long():
             yield function_tool(self.search_memory)
         # An agent that may add a fact may also take it back.
         if self._has_tools and (self._granted or (self._home / "skills/remember.md").is_file()):
             yield function_tool(self.correct_memory)
 
+    def before_request(self, context: ToolContext, request: Request) -> Request:
+        if not self._is_long():
+            return request
+        return replace(request, sections=[*request.sections, (MEMORY, "")])  # in the file's place
+
     def turn_context(self, context: ToolContext, message: Message) -> Iterator[Context]:
-        if not memory_is_long(self._home):
+        if not self._is_long():
             return
         lines = self._lines(context)
         share = SMALL_SHARE if context.capabilities.small else SHARE
@@ -68,7 +79,7 @@ class Memory(Extension):
         from tyke.tools.builtin.replace import check_stand_ins, edited, replace_line
 
         path = context.workspace.resolve(MEMORY)
-        lines = context.run.redact(memory_text(self._home)).split("\n")
+        lines = context.run.redact(self._text()).split("\n")
         places = _places(lines, old_fact)
         old = lines[places[0]]
         fact = context.run.redact(_bare(new_fact))
@@ -82,7 +93,7 @@ class Memory(Extension):
         before = (self._home / MEMORY).read_bytes()
         after = edited(before, change)
         check_stand_ins(before, after, context.run.redact)
-        detail = f"-{old}" + f"\n+{new}" * bool(new)
+        detail = f"-{old}\n+{new}" if new else f"-{old}"
 
         def run() -> ToolOutput:
             if (self._home / MEMORY).read_bytes() != before:
@@ -92,10 +103,25 @@ class Memory(Extension):
 
         return Plan("write", run, f"Edit {MEMORY}", detail, writes=(path,), kind="diff")
 
+    def _is_long(self) -> bool:
+        path = self._home / MEMORY
+        return is_markdown(path) and path.stat().st_size > BUDGET
+
+    def _text(self) -> str:
+        if not is_markdown(path := self._home / MEMORY):
+            return ""
+        if path.stat().st_size > LARGEST_KEPT:
+            megabytes = LARGEST_KEPT // 10**6
+            raise UsageError(f"{path} is over {megabytes} MB. Move its oldest lines elsewhere.")
+        try:
+            return decode_text(path.read_bytes())
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
     def _lines(self, context: ToolContext) -> list[str]:
         """Each line that says something, after its heading, which often holds its date or topic."""
         lines, heading = [], ""
-        for line in map(str.strip, context.run.redact(memory_text(self._home)).split("\n")):
+        for line in map(str.strip, context.run.redact(self._text()).split("\n")):
             if line.startswith("#") and " " in line and not line.partition(" ")[0].strip("#"):
                 heading = f"({line.partition(' ')[2][:60]}) " * line.startswith("##")
             elif line:

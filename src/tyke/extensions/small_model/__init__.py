@@ -48,7 +48,7 @@ class RunGuide:
         from tyke.extensions.small_model.examples import EXAMPLES
 
         offered = self.context.tools().get(tool.name)
-        if tool.name in EXAMPLES and offered is catalog.load(tool.name):
+        if tool.name in EXAMPLES and catalog.is_built_in(offered):
             return EXAMPLES[tool.name]
         return ()
 

@@ -16,7 +16,6 @@ from tyke.core.codec import decode
 from tyke.core.conversation import records
 from tyke.core.errors import UsageError
 from tyke.core.messages import Json, Message
-from tyke.extensions.mcp.config import ServerEntry
 from tyke.frontends.terminal.lines import shorten
 from tyke.spec import agent_file, lookup
 
@@ -41,10 +40,10 @@ def start(
         options, conversation = resume.load(replace(options, resume=_log(id).stem), root, None)
     agent = lookup.find(options.agent, root) if options.agent else agent_file.default()
     if agent.tools or agent.mcp_servers or options.tools:  # a text filter stays one
-        # The person chose them in the editor, so they need no trust, and the agent needs none.
-        given = {each.name: ServerEntry(each.name, _written(each), None, False) for each in servers}
+        given = {each.name: _written(each) for each in servers}
         own = {name: server for name, server in agent.mcp_servers.items() if server is not None}
-        agent = replace(agent, mcp_servers=agent.mcp_servers | given | own)
+        chosen = tuple(name for name in given if name not in own)
+        agent = replace(agent, mcp_servers=agent.mcp_servers | given | own, mcp_chosen=chosen)
     session = Session(options, agent=agent, conversation=conversation)
     if (began := session.conversation.header.get("workspace", str(root))) != str(root):
         session.warnings.append(f"This conversation began in {began}.")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tyke.agent import attachments
+from tyke.agent import attachments, build
 from tyke.agent.session import Session
 from tyke.core.cancel import Cancelled
 from tyke.core.compaction import count_tokens
@@ -187,10 +187,8 @@ class ChatController(Questions):
 
     def _invite(self) -> None:
         session = self.session
-        if session.agent.journey and (home := session.agent.home):
-            from tyke.extensions.journey import invite
-
-            self._offer(lambda: invite(home, session.conversation, self.worker.handle.io))
+        if invite := build.invitation(session.agent):
+            self._offer(lambda: invite(session.conversation, self.worker.handle.io))
 
     def _take(self, line: str) -> None:
         self.transcript.said(self.session.redact(line))

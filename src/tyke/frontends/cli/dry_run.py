@@ -8,7 +8,6 @@ from tyke.config.settings import VARIABLES
 from tyke.core.compaction import count_tokens
 from tyke.core.messages import Context, Message, Part, estimate
 from tyke.core.text import escape_controls
-from tyke.extensions.mcp import McpServers
 from tyke.frontends.terminal.screen import Screen
 from tyke.models.providers.history import images
 from tyke.models.toolcalling.strategies import expected
@@ -21,7 +20,7 @@ def describe(session: Session, parts: list[Part], screen: Screen, as_json: bool)
         request = session.request(run)
         message = session.with_context(Message("user", tuple(parts)))
         request = replace(request, messages=[*request.messages, message])
-        payload = session.model.payload(request)
+        payload, theirs = session.model.payload(request), session.dry_run_facts()
     settings, name = session.settings, session.model.name
     values = {key: value for key in VARIABLES if (value := settings.peek(key))}
     shown = {k: masked(v) if k in settings.key_names else v for k, v in values.items()}
@@ -34,12 +33,8 @@ def describe(session: Session, parts: list[Part], screen: Screen, as_json: bool)
         **({"tool mode": expected(session.model, request)[1]} if request.tools else {}),
         **{key: f"{value} (from {settings.source(key)})" for key, value in shown.items()},
         "size": f"about {count_tokens(request):,} tokens",
+        **theirs,
     }
-    servers = McpServers(session.agent, session.options, session.workspace.root, session.tool_names)
-    if unstarted := servers.declared(session.secrets, screen.emit):
-        facts["mcp"] = (
-            ", ".join(e.name for e in unstarted) + " (not started: their tools are left out)"
-        )
     if as_json:
         sections = [{"source": source, "text": text} for source, text in request.sections]
         return run.redact(

@@ -4,9 +4,7 @@ import io
 import os
 import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 from tyke.core.cancel import Cancelled
 from tyke.core.errors import TykeError, UsageError
@@ -36,8 +34,6 @@ COMMANDS = {
     "test": "try an agent on a file of tasks",
     "completion": "print the completion script for bash, zsh or fish",
 }
-# Users may have given these names to their own agents before tyke had them, so theirs win.
-YIELDING = {"acp", "serve"}
 # The libraries that a command needs, and that a slim install lacks.
 NEEDS = {
     "ide": "textual rich",
@@ -100,12 +96,10 @@ def _dispatch(argv: list[str]) -> int:
         at = argv.index("--tools")
         argv = [*argv[:at], f"--tools={argv[at + 1]}", *argv[at + 2 :]]
     name = argv[0] if argv else ""
-    taken = _agents_named(YIELDING.intersection(argv), argv)
-    commands = {word: about for word, about in COMMANDS.items() if word not in taken}
-    if name not in commands or name == "run":
+    if name not in COMMANDS or name == "run":
         from tyke.frontends.cli import run
 
-        args = run.parse(argv[name == "run" :], {} if name == "run" else commands)
+        args = run.parse(argv[name == "run" :], {} if name == "run" else COMMANDS)
         if not args.command:
             return run.main(args)
         name = args.command  # it came after flags
@@ -117,21 +111,3 @@ def _dispatch(argv: list[str]) -> int:
     if name in NEEDS:
         import_module("tyke.core.parts").require(*NEEDS[name].split())
     return int(module.main(args))
-
-
-def _agents_named(names: set[str], argv: list[str]) -> set[str]:
-    """Those of `names` that find an agent, even one whose file is faulty."""
-    if not names:
-        return names
-    from tyke.spec import lookup
-
-    parser = Parser("tyke")
-    parser.add_argument("--cwd", type=Path, default=Path())
-    flags = [word for word in argv if word not in ("-h", "--help")]
-    root = parser.parse_known_args(flags)[0].cwd.expanduser().resolve()
-    found = names & {stem.lower() for stem, _ in lookup.everywhere(root)}
-    for name in names - found:
-        with suppress(UsageError):
-            lookup.find(name, root)  # by the `name` in its header
-            found.add(name)
-    return found

@@ -10,8 +10,6 @@ from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core.errors import UsageError, suggest
 from tyke.core.events import RunIO
-from tyke.extensions.mcp import McpServers
-from tyke.extensions.mcp import config as mcp_config
 from tyke.frontends.cli import offered
 from tyke.frontends.cli.flags import add_run_flags, level_from, options_from
 from tyke.frontends.terminal.questions import terminal_ask
@@ -20,6 +18,7 @@ from tyke.safety import trust
 from tyke.spec import agent_file, lookup
 
 DEEPEST = 3
+DEPTH = "TYKE_MCP_DEPTH"  # how many tykes stand above this one: each counts it up for its servers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
     if name := args.login or args.logout:
         _login(name, bool(args.login), _login_sessions(args.agents, options), screen)
         return 0
-    if int(os.environ.get(mcp_config.DEPTH, 0)) > DEEPEST:
+    if int(os.environ.get(DEPTH, 0)) > DEEPEST:
         raise UsageError(f"Agents serve each other more than {DEEPEST} deep. Is it a circle?")
     # Whatever a user's function prints, even as it is imported, must miss the client.
     wire = os.dup(1)
@@ -55,14 +54,15 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _trust(sessions: list[Session], screen: Screen) -> None:
+    from tyke.extensions.mcp import McpServers
+    from tyke.extensions.mcp.config import FILE
+
     claims: dict[tuple[Path, str, str], Session] = {}
     for each in sessions:
         servers = McpServers(each.agent, each.options, each.workspace.root, each.tool_names)
         claims |= {entry.claim: each for entry in servers.declared(each.secrets, screen.emit)}
     if not claims:
-        raise UsageError(
-            f"There is no server to approve. Name an agent, or write {mcp_config.FILE}."
-        )
+        raise UsageError(f"There is no server to approve. Name an agent, or write {FILE}.")
     for (source, what, detail), session in claims.items():
         trust.record(source, what, detail)
         screen.say(f"{source} may now {what}: {session.redact(detail)}")
@@ -79,6 +79,9 @@ def _login_sessions(names: list[str], options: Options) -> list[Session]:
 
 
 def _login(name: str, entering: bool, sessions: list[Session], screen: Screen) -> None:
+    from tyke.extensions.mcp import McpServers
+    from tyke.extensions.mcp import config as mcp_config
+
     found: dict[str, tuple[mcp_config.ServerEntry, Session]] = {}
     for each in reversed(sessions):
         servers = McpServers(each.agent, each.options, each.workspace.root, each.tool_names)

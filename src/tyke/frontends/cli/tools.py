@@ -2,6 +2,7 @@
 
 import argparse
 
+from tyke.agent import build
 from tyke.agent.session import Session
 from tyke.frontends.cli.flags import add_run_flags, options_from
 from tyke.frontends.terminal.lines import shorten, table
@@ -23,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
         with session.open_run(Screen().emit, terminal_ask(), dry_run=False) as run:
             specs = session.request(run).tools
     else:
-        specs = [catalog.load(name).spec for name in catalog.BUILT_IN]
+        specs = [build.load_tool(name).spec for name in catalog.BUILT_IN]
     sets = {
         tool: name for name in ("files", "code", "web", "grow") for tool in catalog.select([name])
     }

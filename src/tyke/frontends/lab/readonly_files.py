@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from importlib import resources
 
+from tyke.agent import build
 from tyke.core.errors import UsageError
 from tyke.extensions import skills
 from tyke.tools import catalog
@@ -27,7 +28,7 @@ def read(name: str) -> str:
         return resources.files("tyke").joinpath(CODE[name]).read_text("utf-8")
     if name not in names(catalog.BUILT_IN):
         raise UsageError(f"There is no {name}.")
-    spec = catalog.load(name.removeprefix("system/").removesuffix(".md")).spec
+    spec = build.load_tool(name.removeprefix("system/").removesuffix(".md")).spec
     return (
         f"# {signature(spec)}\n\n{spec.description}\n\n"
         "That, and this schema of its arguments, is all that the model knows of this tool.\n\n"

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tyke.agent import attachments
+from tyke.agent import attachments, build
 from tyke.agent.session import Session
 from tyke.core.cancel import CancelToken
 from tyke.core.events import RunIO
-from tyke.extensions import journey
 from tyke.frontends.terminal.answer import LiveAnswer
 from tyke.frontends.terminal.questions import terminal_ask
 from tyke.frontends.terminal.screen import Screen
@@ -30,7 +29,6 @@ def main(session: Session, screen: Screen, files: Sequence[Path] = ()) -> int:
 
 
 def _next_line(session: Session, screen: Screen) -> str:
-    if session.agent.journey and session.agent.home:
-        io = RunIO(LiveAnswer(screen, sys.stdout).emit, terminal_ask())
-        journey.invite(session.agent.home, session.conversation, io)
+    if invite := build.invitation(session.agent):
+        invite(session.conversation, RunIO(LiveAnswer(screen, sys.stdout).emit, terminal_ask()))
     return input("> ").strip()

@@ -25,7 +25,7 @@ LIBRARIES = packaging.LIBRARIES | {
     "truststore": "truststore",
     "urllib3": "urllib3",
 }
-# The parts of tyke that go along. Those that need more than LIBRARIES have a plain stand-in.
+# The parts of tyke that go along. Those that need more than LIBRARIES stay behind.
 PARTS = [
     "frontends/__init__.py",
     *"__init__.py core net safety documents tools models config spec extensions agent".split(),
@@ -37,10 +37,6 @@ PARTS = [
     *(f"frontends/cli/{name}.py" for name in "__init__ main run flags dry_run".split()),
     *(f"frontends/cli/{name}.py" for name in COMMANDS),
 ]
-STAND_INS = {
-    "extensions/mcp.py": "mcp_servers.py",
-    "models/embedded.py": "embedded.py",
-}
 LEFT_OUT = "It needs Ollama or a cloud. The embedded model, MCP and prices stay behind."
 
 
@@ -60,7 +56,8 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError(f"{output} exists, and is no exported agent. Choose another name with -o.")
     subagents.check(session.agent, session.workspace.root)  # refuses a circle
     bundle = Bundle(session)
-    runtime = _runtime()
+    runtime = packaging.runtime_files(PARTS, LIBRARIES)
+    runtime["tyke/models/embedded.py"] = PackedFile((HERE / "no_embedded.py").read_bytes())
     manifest = {
         "version": 1,
         "agent": bundle.top,
@@ -78,13 +75,6 @@ def main(args: argparse.Namespace) -> int:
     for warning in dict.fromkeys(bundle.warnings):
         screen.say(warning, "warn", "yellow")
     return 0
-
-
-def _runtime() -> dict[str, PackedFile]:
-    return packaging.runtime_files(PARTS, LIBRARIES) | {
-        f"tyke/{name}": PackedFile((HERE / "plain" / source).read_bytes())
-        for name, source in STAND_INS.items()
-    }
 
 
 def _digest(files: dict[str, PackedFile]) -> str:

@@ -10,11 +10,11 @@ from tyke.agent import packaging
 from tyke.agent.packaging import PackedFile
 from tyke.agent.session import Session
 from tyke.core import frontmatter
-from tyke.extensions.journey.steps import PROGRESS
 from tyke.spec import agent_file, lookup
 from tyke.spec.agent_file import AgentSpec
 
 OWN_FILES = ("*.md", "skills/*.md", "tools/*.py", "skills/*/**/*")
+PROGRESS = ".tyke/journey.json"  # the one hidden file that goes along
 PERSONAL = ("USER.md", "MEMORY.md")
 
 

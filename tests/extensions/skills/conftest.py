@@ -1,0 +1,1 @@
+from web_rig import only_loopback, other, rig, site  # noqa: F401
