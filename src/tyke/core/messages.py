@@ -1,7 +1,7 @@
 """The typed, frozen messages of a conversation."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -64,6 +64,8 @@ class ToolResult:
     pending: bool = False  # it reports on work that is still going on, so asking again is no loop
     pinned: bool = False  # instructions, which compaction keeps whole
     diff: bool = False  # `display` is a diff
+    # What `text` was made from, for extensions. It is not redacted, and the codec leaves it out.
+    data: Any = field(default=None, kw_only=True, compare=False, repr=False)
 
 
 Part = Text | Thinking | Image | ToolCall | ToolResult

@@ -31,6 +31,7 @@ class ToolOutput:
     empty: bool = False  # a search or query that found nothing
     pending: bool = False  # the work that it reports on is still going on
     git_sealed: bool = False  # the sandbox kept the repository read-only throughout
+    data: object = None  # what `text` was made from
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,7 @@ def dispatch(
         output.empty,
         output.pending,
         diff=bool(display and plan and plan.kind == "diff"),
+        data=output.data,
     )
 
 

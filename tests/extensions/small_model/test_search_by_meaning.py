@@ -7,7 +7,7 @@ from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core import paths
 from tyke.documents.search import meaning
-from tyke.models.embedded import engine, names, store
+from tyke.models.embedded import embeddings, engine, names, store
 from tyke.safety.workspace import Workspace
 from tyke.tools.builtin.data import find_passages
 
@@ -62,6 +62,25 @@ def searched(server, ws):
 def test_a_model_of_another_server_downloads_nothing(server, ws):
     assert searched(server, ws).startswith("None of those words")
     assert not store.folder().exists()
+
+
+def test_close_passages_come_first_and_once_and_name_the_source(server, ws, monkeypatch):
+    def embed(texts, **options):
+        return [[float("teeth" in text or "Dentist" in text), 0.1] for text in texts]
+
+    monkeypatch.setattr(store, "find", lambda name: True)
+    monkeypatch.setattr(embeddings, "embed", embed)
+    (paths.private(paths.config_dir()) / "config.toml").write_text("small = true")
+    (ws / "a.md").write_text("Appointment: the garage, for an appointment.\n")
+    (ws / "my diary.md").write_text("Dentist appointment moved to Monday morning.\n")
+    server.script(call("search_files", query="appointment"), "Monday morning.", "answer")
+    session = Session(Options(cwd=ws))
+    assert session.send("teeth, when?").text == "Monday morning.\n\nSource: my diary.md"
+    assert server.requests[1]["messages"][-1]["content"].split("\n\n") == [
+        "my diary.md:1: Dentist appointment moved to Monday morning.",
+        "a.md:1: Appointment: the garage, for an appointment.",
+    ]
+    assert '"data"' not in session.conversation.path.read_text()
 
 
 @pytest.mark.real

@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tyke.core.errors import TykeError
 from tyke.core.events import Notice
 from tyke.core.messages import ToolResult
 from tyke.extensions.small_model import mentions
 from tyke.tools.base import ToolContext
-from tyke.tools.builtin.data import find_passages
+from tyke.tools.builtin.data import find_passages, found_output
 from tyke.tools.locate import locate
+
+if TYPE_CHECKING:  # a browser's Python may lack SQLite
+    from tyke.documents.search import Found
 
 PASSAGES, PASSAGE_CHARS = 2, 140
 
@@ -26,34 +30,28 @@ class SearchByMeaning:
     def added_to(self, result: ToolResult, context: ToolContext, path: str) -> ToolResult:
         """The result is left as it is if there is no embedding model, or it cannot run."""
         try:
-            passages = self._passages(context, path)
+            closest = self._closest(context, path)
         except (TykeError, OSError, ImportError) as error:
             context.run.emit(Notice(f"No search by meaning: {error}", "debug"))
             return result
-        if not passages:
+        if not closest or not closest.passages:
             return result
-        by_words, *notes = result.text.partition("\n(")  # on what was not searched
-        rest = [] if result.empty else by_words.split("\n\n")
-        places = {passage.split(": ")[0] for passage in passages}
-        rest = [each for each in rest if each.split(": ")[0] not in places]
-        return replace(result, text="".join(["\n\n".join([*passages, *rest]), *notes]), empty=False)
+        places = {(each.source, each.heading) for each in closest.passages}
+        found: Found = result.data
+        rest = [each for each in found.passages if (each.source, each.heading) not in places]
+        both = replace(found, passages=(*closest.passages, *rest))
+        old, new = (context.run.redact(found_output(each, "").text) for each in (found, both))
+        text = new if result.empty else result.text.replace(old, new)  # keeps a plugin's changes
+        return replace(result, text=text, empty=False, data=both)
 
-    def _passages(self, context: ToolContext, path: str) -> list[str]:
+    def _closest(self, context: ToolContext, path: str) -> "Found | None":
         from tyke.models.embedded import embeddings, names, store
 
         # Only whoever already has tyke download its models gets one more unasked.
         offline = self._offline or not self._model.startswith("local:")
         if offline and not store.find(names.EMBEDDER):
-            return []
-        run, workspace = context.run, context.workspace
+            return None
+        run, top = context.run, locate(context.workspace, path)
         embed = partial(embeddings.embed, io=run, offline=offline, llama_server=self._llama_server)
-        found = find_passages(
-            workspace,
-            locate(workspace, path),
-            self._question,
-            limit=PASSAGES,
-            chars=PASSAGE_CHARS,
-            check=run.cancel.check,
-            embed=embed,
-        )
-        return [run.redact(str(passage)) for passage in found.passages]
+        options = {"limit": PASSAGES, "chars": PASSAGE_CHARS, "check": run.cancel.check}
+        return find_passages(context.workspace, top, self._question, embed=embed, **options)

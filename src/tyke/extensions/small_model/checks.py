@@ -109,15 +109,16 @@ class SmallModel(Extension):
 
     def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
         effect, name = self._effect(context, call), canonical(call.name)
-        if name == "search_files" and result.status == "ok":
+        if name == "search_files" and result.data:
             result = self._by_meaning.added_to(result, context, str(call.args.get("path") or "."))
+            self._sources |= {each.path: str(each) for each in reversed(result.data.passages)}
+        elif name in READERS and result.status == "ok" and not result.empty:
+            self._sources[str(call.args.get("path"))] = result.text
         self._done.append((effect, result.status == "ok"))
         if result.changed or effect != "read":
             self._made.clear()
         elif not result.pending:
             self._made.append((call.name, call.args))
-        if result.status == "ok" and name in READERS and not result.empty:
-            self._sources |= _places(call, result)
         if name == "grep" and result.empty and "search_files" in context.tools():
             return replace(result, text=f"{result.text} {AFTER_GREP}")
         if result.status == "denied" and effect == "write" and not self._is_order(context):
@@ -166,14 +167,6 @@ class SmallModel(Extension):
                     theirs = "write" if plan.writes and plan.effect != "shell" else plan.effect
                     self._effects[call.id] = "trusted" if own else theirs
         return self._effects[call.id]
-
-
-def _places(call: ToolCall, result: ToolResult) -> dict[str, str]:
-    """The files that a result came from, each with its part of the text."""
-    if canonical(call.name) != "search_files":
-        return {str(call.args.get("path")): result.text}
-    passages = (each for each in result.text.split("\n\n") if mentions.spelt_names(each))
-    return {mentions.spelt_names(each)[0]: each for each in reversed(list(passages))}
 
 
 def _nothing_changed(*, tried: bool) -> Doubt:

@@ -37,10 +37,6 @@ def expected(model: Model, request: Request | None = None) -> tuple[Capabilities
     return Capabilities(), "native"
 
 
-def _is_taught(request: Request) -> bool:
-    return request.guide is not None and request.guide.knows(request.tools)
-
-
 class _ToolCalling:
     def __init__(self, model: Model, mode: str) -> None:
         self._model, self._wanted = model, mode
@@ -69,11 +65,14 @@ class _ToolCalling:
         if self._wanted != "auto":
             return self._wanted
         known = self._capabilities
-        guided = known.schemas and (request is None or request.guide is not None)
+        guide = request.guide if request else None
+        guided = known.schemas and (not request or guide is not None)
         possible = {"native": known.tools and not self._refused, "guided": guided}
         modes = [*(mode for mode, works in possible.items() if works), "text"]
         # With tools that no guide knows, a model does best as it was trained, whatever it scored.
-        if (known.small or known.schemas) and (request is None or _is_taught(request)):
+        if (known.small or known.schemas) and (
+            not request or (guide and guide.knows(request.tools))
+        ):
             from tyke.models.toolcalling.tuned import best_mode
 
             if (best := best_mode(self.name)) in modes:

@@ -103,7 +103,8 @@ def found_output(found: "Found", name: str) -> ToolOutput:
         files = "1 file" if found.files == 1 else f"{found.files:,} files"
         text = f"None of those words is in {name or files}. Try other words for the same thing."
         notes += _not_searched(found.skipped)  # most folders have some, which would be clutter
-    return ToolOutput(text + "".join(f"\n({note})" for note in notes), empty=not found.passages)
+    text += "".join(f"\n({note})" for note in notes)
+    return ToolOutput(text, empty=not found.passages, data=found)
 
 
 def _not_searched(reasons: Mapping[str, str]) -> Iterator[str]:
