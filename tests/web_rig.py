@@ -25,7 +25,7 @@ class Rig:
 
     def __init__(self, ws, log):
         self.ws, self.home, self.mode, self.network = ws, ws, "yolo", NetworkPolicy(("127.0.0.1",))
-        self.settings, self.answers, self.http = {}, None, None
+        self.settings, self.answers, self.transport = {}, None, None
         self.questions, self.events, self.cancel = [], [], CancelToken()
         self.secrets, self.conversation = Secrets("bob"), Conversation(log)
 
@@ -58,7 +58,7 @@ class Rig:
             tools=tools,
             room=50_000,
             approve=lambda plan: approval.require_approval(plan, context),
-            http=self.http,
+            transport=self.transport,
         )
         return context
 

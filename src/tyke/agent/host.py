@@ -14,15 +14,13 @@ if TYPE_CHECKING:
     from tyke.safety.secrets import Secrets
     from tyke.safety.undo import UndoStep
     from tyke.safety.workspace import Workspace
-    from tyke.tools.http.exchange import Http
 
 
 @dataclass(frozen=True)
 class Host:
     """The lab, a batch and a parent agent each fill in a few. Sub-agents get the same."""
 
-    transport: Transport | None = None  # carries requests to the model
-    http: Http | None = None  # carries those of web tools and HTTP skills
+    transport: Transport | None = None  # carries requests to the model, and those of web tools
     secrets: Secrets | None = None
     workspace: Workspace | None = None
     workspace_for: Callable[[ToolCall], Workspace] | None = None  # where one call runs

@@ -295,7 +295,7 @@ class Session:
             mode=self.mode,
             resources=self.resources,
             capabilities=capabilities,
-            http=self.host.http,
+            transport=self.host.transport,
         )
         own = build.extensions(
             self.agent,

@@ -20,9 +20,9 @@ from tyke.spec.agent_file import AgentSpec
 from tyke.tools.base import NetworkPolicy, ToolContext
 
 if TYPE_CHECKING:
+    from tyke.models.http import Transport
     from tyke.safety.sandbox import Shell
     from tyke.safety.undo import UndoStep
-    from tyke.tools.http.exchange import Http
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def open_context(
     mode: Mode,
     resources: Resources,
     capabilities: Capabilities,
-    http: Http | None,
+    transport: Transport | None,
 ) -> ToolContext:
     def setting(name: str) -> str | None:
         return None if options.guest and name in settings.key_names else settings.get(name)
@@ -86,7 +86,7 @@ def open_context(
         tools=dict,
         room=result_limit(0 if capabilities.small else capabilities.window),
         approve=approve,
-        http=http,
+        transport=transport,
         capabilities=capabilities,
         resources=resources,
     )

@@ -1,8 +1,8 @@
-"""The interface through which models reach the network, and its default implementation."""
+"""How models and tools reach the network: the interface, and its default implementation."""
 
 import math
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from http.client import HTTPResponse
 from typing import NamedTuple, Protocol
@@ -22,6 +22,16 @@ class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]  # with names in lower case
     chunks: Iterator[bytes]
+    url: str = ""  # where it came from, if a browser followed redirects itself
+
+
+class WebCall(NamedTuple):
+    """What a tool's request has beyond a model's, as its server may be anyone's."""
+
+    method: str
+    vet: Callable[[str], None]  # must be given each address before use, where it can be known
+    secret: bool  # the request holds one, so a browser must follow no redirect
+    warn: Callable[[str], None]  # tells the person of a failure that only they can mend
 
 
 class Transport(Protocol):
@@ -33,15 +43,19 @@ class Transport(Protocol):
         *,
         cancel: CancelToken,
         stall: float,
+        web: WebCall | None = None,
     ) -> AbstractContextManager[Response]:
         """POST `body`, or GET if it is None. Redirects are not followed.
 
         A failure, or `stall` seconds of silence, raises ModelError of the kind "outage".
+
+        Only tools pass `web`. Then `stall` bounds the whole exchange, the body comes decompressed,
+        each Set-Cookie is a line of its own, and a failure raises ToolError.
         """
 
 
 class HttpClientTransport:
-    """Keeps connections alive between requests. Threads may share one."""
+    """Keeps connections to models alive between requests. Threads may share one."""
 
     def __init__(self) -> None:
         self._idle: dict[tuple[str, str], list[Connection]] = {}
@@ -56,7 +70,14 @@ class HttpClientTransport:
         *,
         cancel: CancelToken,
         stall: float,
+        web: WebCall | None = None,
     ) -> Iterator[Response]:
+        if web:
+            from tyke.net.web import exchange
+
+            with exchange(web.method, url, body, headers, web.vet, cancel, stall) as reply:
+                yield Response(*reply)
+            return
         parts = urlsplit(url)
         idle = self._idle.setdefault((parts.scheme, parts.netloc), [])
         try:

@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 
 from tyke.core import plugins
 from tyke.core.errors import Problem, UsageError, suggest
-from tyke.core.model import Capabilities, Model
+from tyke.core.events import RunIO
+from tyke.core.messages import Json, Message
+from tyke.core.model import Capabilities, Model, Request
 from tyke.models.address import base_url, shown
 from tyke.models.catalog import CLOUDS, IMPLIED, OLLAMA_DEFAULT, PROVIDERS, WINDOWS
 from tyke.models.toolcalling.strategies import with_tools
@@ -64,8 +66,6 @@ def open_model(choice: ModelChoice) -> Model:
     names = dict.fromkeys(split(name, None, choice.endpoints) for name in choice.fallback)
     found = [_open(*first, choice), *(_open(*name, plain) for name in names if name != first)]
     if choice.window or choice.small is not None:
-        from tyke.models.sized import Sized
-
         found[0] = Sized(found[0], choice.window, choice.small)
     models = [with_tools(model, choice.tool_mode) for model in found]
     if len(models) == 1:
@@ -249,3 +249,43 @@ def _offline(url: str, choice: ModelChoice) -> "Unready | None":
 
 def _is_at(url: str, domain: str) -> bool:
     return f".{urlsplit(url).hostname}".endswith(f".{domain}")
+
+
+@dataclass
+class Sized:
+    """Puts the user's word on a model's size in place of what is known of it."""
+
+    model: Model
+    window: int | None
+    small: bool | None
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def on_disk(self) -> bool:
+        return getattr(self.model, "on_disk", False)
+
+    def expected(self) -> Capabilities:
+        """What `connect` is likely to return. Contacts nothing."""
+        known: Capabilities = getattr(self.model, "expected", Capabilities)()
+        small = known.small if self.small is None else self.small
+        return replace(known, window=self.window or known.window, small=small)
+
+    def connect(self, io: RunIO) -> Capabilities:
+        known = self.model.connect(io)
+        # The model starts from the user's window, so a smaller one is its server's own limit.
+        window = min(known.window, self.window or known.window)
+        small = known.small if self.small is None else self.small
+        return replace(known, window=window, small=small)
+
+    def payload(self, request: Request) -> Json:
+        return self.model.payload(request)
+
+    def reply(self, request: Request, io: RunIO) -> Message:
+        return self.model.reply(request, io)
+
+    def warm(self, request: Request, io: RunIO) -> None:
+        if warm := getattr(self.model, "warm", None):
+            warm(request, io)

@@ -15,11 +15,11 @@ from tyke.safety.policy import Mode
 from tyke.safety.workspace import Workspace
 
 if TYPE_CHECKING:
+    from tyke.models.http import Transport
     from tyke.safety.permissions import Permissions
     from tyke.safety.sandbox import Shell
     from tyke.safety.secrets import Secrets
     from tyke.safety.undo import UndoStep
-    from tyke.tools.http.exchange import Http
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ToolContext:
     tools: Callable[[], Mapping[str, Tool]]  # those on offer now
     room: int  # the bytes of a result that the model gets
     approve: Callable[[Plan], None]  # puts a further plan to the policy; ToolError if refused
-    http: Http | None = None  # in place of urllib3
+    transport: Transport | None = None  # in place of this machine's sockets
     capabilities: Capabilities = field(default_factory=Capabilities)  # of the model
     resources: Resources = field(default_factory=Resources)  # what outlives a run
     trusted_rules: list[Permissions] = field(default_factory=list)  # added for this run alone

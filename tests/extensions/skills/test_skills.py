@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +11,8 @@ from tyke.core.errors import UsageError
 from tyke.core.events import Answer
 from tyke.core.messages import user
 from tyke.extensions import skills
+from tyke.models.http import Response
 from tyke.tools.base import NetworkPolicy
-from tyke.tools.http.exchange import HttpResponse
 
 KEY = "s3cr3t/key+1"
 PLAIN = "---\ndescription: Pings: once\nrequest: {url: 'URL'}\n---\nNotes.\n"
@@ -167,11 +168,11 @@ def test_of_the_settings_only_perplexitys_key_is_reachable_and_only_there(rig, s
     assert not site.requests
     sent = []
 
-    def http(request, vet, cancel):
-        sent.append((request.url, request.headers["Authorization"]))
-        return nullcontext(HttpResponse(request.url, 401, {}, [KEY.encode()]))
+    def open(url, body, headers, **options):
+        sent.append((url, headers["Authorization"]))
+        return nullcontext(Response(401, {}, iter([KEY.encode()])))
 
-    rig.http = http
+    rig.transport = SimpleNamespace(open=open)
     rig("install_skill", id="perplexity_research")
     assert rig("perplexity_research", query="q").text.endswith("[secret PERPLEXITY_API_KEY]")
     assert sent == [("https://api.perplexity.ai/v1/responses", f"Bearer {KEY}")]

@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import nullcontext
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from website import Website
@@ -16,9 +17,10 @@ from tyke.core.cancel import Cancelled
 from tyke.core.errors import ToolError
 from tyke.core.events import Answer, Progress
 from tyke.extensions.web import tools
+from tyke.frontends.lab.xray import TracedTransport
+from tyke.models.http import Response
 from tyke.tools.base import NetworkPolicy
-from tyke.tools.http import request as net
-from tyke.tools.http.exchange import HttpResponse
+from tyke.tools.http import request
 
 PROSE = "The heron stood in the shallows all morning, and the fish learnt to go round it. "
 ARTICLE = (
@@ -163,18 +165,19 @@ def test_cookies_last_for_one_fetch_and_stay_with_their_host(rig, site, other):
 def test_auto_asks_once_for_each_host_and_a_browser_can_supply_the_transport(rig):
     reached = []
 
-    def http(request, vet, cancel):
-        reached.append(request.url)
-        away = {"location": "https://b.test/"} if request.url.endswith("/away") else {}
-        return nullcontext(HttpResponse(request.url, 302 if away else 200, away, [b"hi"]))
+    def open(url, body, headers, **options):
+        reached.append(url)
+        away = {"location": "https://b.test/"} if url.endswith("/away") else {}
+        return nullcontext(Response(302 if away else 200, away, iter([b"hi"])))
 
-    rig.http, rig.mode, rig.answers = http, "auto", [Answer("yes"), Answer("no")]
+    rig.transport = SimpleNamespace(open=open)
+    rig.mode, rig.answers = "auto", [Answer("yes"), Answer("no")]
     assert rig("fetch_url", url="a.test").text.endswith("hi")
     assert rig("fetch_url", url="a.test/away").status == "denied"
     assert [q.title for q in rig.questions] == ["Reach a.test", "Follow a redirect to b.test"]
     rig.answers = None
     with pytest.raises(ToolError, match="needs approval"):
-        net.fetch_checked(rig.context(), "https://c.test")
+        request.fetch_checked(rig.context(), "https://c.test")
     assert reached == ["https://a.test/", "https://a.test/away"]
 
 
@@ -203,7 +206,7 @@ def test_a_slow_drip_times_out_and_can_be_cancelled(rig, site, start):
 
     site.routes["/"] = drip
     with pytest.raises(ToolError, match="timed out"):
-        net.fetch(rig.context(), replace(net.request(site.url), seconds=0.3))
+        request.fetch(rig.context(), replace(request.build(site.url), seconds=0.3))
     dripping.clear()
     threading.Thread(target=lambda: dripping.wait() and rig.cancel.cancel(), daemon=True).start()
     with pytest.raises(Cancelled):
@@ -336,3 +339,13 @@ def test_download_obeys_the_path_policy(rig, site):
     rig.mode = "ask"
     assert rig("download_file", url=site.url, path="a").status == "preview"
     assert not site.requests
+
+
+def test_the_labs_transport_keeps_the_guard_on_addresses(rig, site):
+    rig.transport = TracedTransport(None, lambda: pytest.fail("A site was taken for the model."))
+    url = site.page("/a", "Hello")
+    assert rig("fetch_url", url=url).text.endswith("Hello")
+    rig.network = NetworkPolicy()
+    with pytest.raises(ToolError, match="local or private"):
+        request.fetch(rig.context(), request.build(url))
+    assert len(site.requests) == 1

@@ -15,8 +15,7 @@ from tyke.extensions.skills.template import FORM, ROOT, SLOT, Template, as_text,
 from tyke.safety.secrets import SECRET_NAME
 from tyke.tools.catalog import RESERVED
 from tyke.tools.functions import NAME, object_schema
-from tyke.tools.http import hosts
-from tyke.tools.http import request as net
+from tyke.tools.http import hosts, request
 
 VERSION = 1
 BUNDLED = ("remember", "web_fetch", "perplexity_research")
@@ -156,7 +155,7 @@ def _request(what: str, data: Json) -> Template:
         )
     method = data.get("method", "GET" if body is None else "POST")
     try:
-        method = net.request("https://example.com", method, headers).method
+        method = request.build("https://example.com", method, headers).method
         if not slots(root[0]):
             hosts.clean_url(root[0])
     except ToolError as error:

@@ -19,9 +19,8 @@ from tyke.safety.plan import Plan, ToolOutput
 from tyke.safety.secrets import Secret
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.builtin.replace import append_text, edited
-from tyke.tools.http import hosts
-from tyke.tools.http import request as net
-from tyke.tools.http.exchange import HttpRequest
+from tyke.tools.http import hosts, request
+from tyke.tools.http.request import HttpRequest
 
 # The only settings that a skill can use as secrets, and the one host of each.
 FROM_SETTINGS = {"PERPLEXITY_API_KEY": "api.perplexity.ai"}
@@ -107,15 +106,15 @@ def _plan_requests(skill: Skill, context: ToolContext, args: Json) -> Plan:
             raise ToolError(f"Nothing was found for {data['input']}. Try a simpler name.")
         used = {name: secret for name, secret in secrets.items() if f"secrets.{name}" in values}
         wanted = replace(template.fill(values), secret=bool(used))
-        plan = net.plan(context, wanted, run, f"Run {skill.id} on {hosts.host_of(wanted.url)}")
+        plan = request.plan(context, wanted, run, f"Run {skill.id} on {hosts.host_of(wanted.url)}")
         _check_hosts(context, used, wanted.url)
         return wanted, replace(plan, detail=_shown(context, template, values, wanted))
 
-    def send(template: Template, wanted: HttpRequest) -> net.Page:
+    def send(template: Template, wanted: HttpRequest) -> request.Page:
         for name, secret in secrets_of(context, skill).items():
             if f"secrets.{name}" in template.names() and not secret.hosts:
                 _bind(context, name, hosts.host_of(wanted.url))
-        page = net.fetch(context, wanted, REPLY_BYTES if skill.result else net.MAX_BYTES)
+        page = request.fetch(context, wanted, REPLY_BYTES if skill.result else request.MAX_BYTES)
         if not page.ok:
             said = redact(page.text)[:EXCERPT].strip()
             raise ToolError(
@@ -153,7 +152,7 @@ def _shown(
     if template.url.startswith("{"):
         first = template.names()[0]
         masks[first] = "/".join([*real.url.split("/")[:3], masks[first]])
-    return net.plan(context, template.fill({**values, **masks}), str).detail
+    return request.plan(context, template.fill({**values, **masks}), str).detail
 
 
 def _check_hosts(context: ToolContext, secrets: Mapping[str, Secret], url: str) -> None:

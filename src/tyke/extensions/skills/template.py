@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from tyke.core.errors import ToolError
-from tyke.tools.http import request as net
-from tyke.tools.http.exchange import HttpRequest
+from tyke.tools.http import request
+from tyke.tools.http.request import HttpRequest
 
 SLOT = r"\{\{\s*(\w+\.[\w.*-]+)\s*(?:\|\s*(html|\d+)\s*)?\}\}"
 # The start of a URL, which no input can touch: a fixed server, or a secret that is a URL.
@@ -41,7 +41,7 @@ class Template:
         body, kind = self._body(values)
         if kind and not self.content_type:
             headers["Content-Type"] = kind
-        return net.request(self._url(values), self.method, headers, body)
+        return request.build(self._url(values), self.method, headers, body)
 
     def _url(self, values: Values) -> str:
         root = re.match(ROOT, self.url)

@@ -16,7 +16,7 @@ from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.tools.base import NewPath, ToolContext
 
 if TYPE_CHECKING:
-    from tyke.tools.http.exchange import HttpResponse
+    from tyke.models.http import Response
     from tyke.tools.http.request import Page
 
 MAX_BYTES = 200_000
@@ -36,18 +36,18 @@ def fetch_url(
     max_bytes: int = MAX_BYTES,
 ) -> Plan:
     """Make an HTTP request; get the raw reply."""
-    from tyke.tools.http import request as net
+    from tyke.tools.http import request
 
-    net.check_cap(max_bytes)
+    request.check_cap(max_bytes)
     headers = dict(headers or {})
     if body and "content-type" not in map(str.lower, headers):
         with suppress(ValueError):
             if isinstance(bounded_json.loads(body), dict | list):
                 headers["Content-Type"] = "application/json"
-    wanted = net.request(url, method, headers, body)
+    wanted = request.build(url, method, headers, body)
 
     def run() -> ToolOutput:
-        page = net.fetch(context, wanted, max_bytes)
+        page = request.fetch(context, wanted, max_bytes)
         head = f"HTTP {page.status} {page.media_type}".rstrip()
         if page.url != wanted.url:
             head += f", from {page.url}"
@@ -56,18 +56,18 @@ def fetch_url(
         text = _not_text(page) or page.text + _cut(max_bytes) * page.truncated
         return ToolOutput(f"{head}\n\n{text}".rstrip(), failed=page.status >= 400)
 
-    return replace(net.plan(context, wanted, run), advice=REST)
+    return replace(request.plan(context, wanted, run), advice=REST)
 
 
 def scrape_page(context: ToolContext, url: str, max_bytes: int = MAX_BYTES) -> Plan:
     """Read a web page or PDF as text with links."""
-    from tyke.tools.http import request as net
+    from tyke.tools.http import request
 
-    net.check_cap(max_bytes)
-    wanted = net.request(url)
+    request.check_cap(max_bytes)
+    wanted = request.build(url)
 
     def run() -> str:
-        page = net.fetch(context, wanted, net.MOST_BYTES)
+        page = request.fetch(context, wanted, request.MOST_BYTES)
         if not page.ok:
             raise ToolError(f"{page.url} answered HTTP {page.status}.")
         text = within(TIMEOUT, context.run.cancel, lambda: _page_text(page, max_bytes))
@@ -76,7 +76,7 @@ def scrape_page(context: ToolContext, url: str, max_bytes: int = MAX_BYTES) -> P
             raise ToolError("The page has no text. It may need JavaScript; fetch_url shows it raw.")
         return data[:max_bytes].decode(errors="ignore") + _cut(max_bytes) * (len(data) > max_bytes)
 
-    return replace(net.plan(context, wanted, run), advice=REST)
+    return replace(request.plan(context, wanted, run), advice=REST)
 
 
 def search_web(context: ToolContext, query: str, max_results: int = 5) -> Plan:
@@ -92,25 +92,25 @@ def search_web(context: ToolContext, query: str, max_results: int = 5) -> Plan:
 
 def download_file(context: ToolContext, url: str, path: NewPath) -> Plan:
     """Save a URL to a file."""
-    from tyke.tools.http import request as net
+    from tyke.tools.http import request
 
-    wanted = replace(net.request(url), seconds=DOWNLOAD_SECONDS)
+    wanted = replace(request.build(url), seconds=DOWNLOAD_SECONDS)
     target = context.workspace.resolve(path)
     name = context.workspace.show(target)
     if target.is_dir() or path.endswith("/"):
         raise ToolError(f"{path} is a folder. Give the path of the file to make.")
 
     def run() -> str:
-        with net.opened(context, wanted) as response:
+        with request.opened(context, wanted) as response:
             if not 200 <= response.status < 300:
                 raise ToolError(f"{response.url} answered HTTP {response.status}. Nothing saved.")
             return f"Saved {_save(context, response, target):,} bytes to {name}."
 
     title = f"Download {'over' if target.exists() else 'to'} {name}"
-    return replace(net.plan(context, wanted, run, title), writes=(target,))
+    return replace(request.plan(context, wanted, run, title), writes=(target,))
 
 
-def _save(context: ToolContext, response: HttpResponse, target: Path) -> int:
+def _save(context: ToolContext, response: Response, target: Path) -> int:
     """A download that fails leaves the old file as it was."""
     length = response.headers.get("content-length", "")
     plain = length.isdecimal() and "content-encoding" not in response.headers

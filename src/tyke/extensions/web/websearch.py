@@ -11,9 +11,8 @@ from tyke.core import bounded_json
 from tyke.core.errors import ToolError
 from tyke.safety.plan import TIMEOUT, Plan
 from tyke.tools.base import ToolContext
-from tyke.tools.http import hosts
-from tyke.tools.http import request as net
-from tyke.tools.http.exchange import HttpRequest
+from tyke.tools.http import hosts, request
+from tyke.tools.http.request import HttpRequest
 
 DUCKDUCKGO = "https://html.duckduckgo.com/html/"
 NOTHING = (
@@ -69,14 +68,14 @@ def _searxng_request(base: str, query: str) -> HttpRequest:
     url = f"{scheme or 'http'}://{root}/search?" + urlencode({"q": query, "format": "json"})
     basic = {"Authorization": "Basic " + b64encode(unquote(login).encode()).decode()}
     try:
-        return net.request(url, headers=basic if login else None)
+        return request.build(url, headers=basic if login else None)
     except ToolError as error:
         raise ToolError(f"SEARXNG_URL is wrong. {error}") from None
 
 
 def _searxng(context: ToolContext, wanted: HttpRequest) -> list[Hit]:
     try:
-        page = net.fetch(context, wanted, net.MOST_BYTES)
+        page = request.fetch(context, wanted, request.MOST_BYTES)
     except ToolError as error:
         raise ToolError(f"The search failed. {error}") from error
     if not page.ok:
@@ -113,7 +112,7 @@ def _duckduckgo(context: ToolContext, query: str, most: int) -> list[Hit]:
 def _duckduckgo_plainly(context: ToolContext, query: str) -> list[Hit]:
     """For an exported agent, which has no ddgs. DuckDuckGo refuses this client more often."""
     form = {"Content-Type": "application/x-www-form-urlencoded"}
-    page = net.fetch(context, net.request(DUCKDUCKGO, "POST", form, urlencode({"q": query})))
+    page = request.fetch(context, request.build(DUCKDUCKGO, "POST", form, urlencode({"q": query})))
     if page.status != 200:
         raise ToolError(f"The search failed: DuckDuckGo answered HTTP {page.status}.")
     hits: list[Hit] = []

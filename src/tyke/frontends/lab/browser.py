@@ -8,7 +8,6 @@ import base64
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,9 @@ from tyke.frontends.lab import folder, passphrase
 from tyke.frontends.lab.deployment import Deployment
 from tyke.frontends.lab.engine import Lab
 from tyke.frontends.lab.extension import LOCAL_LAB
-from tyke.models import http
 from tyke.models.address import shown
+from tyke.models.http import Response, WebCall
 from tyke.tools.http import hosts
-from tyke.tools.http.exchange import HttpRequest, HttpResponse
 
 ROOT = Path("/lab")  # the worker keeps all that is under it in the browser's storage
 
@@ -40,8 +38,6 @@ class BrowserCancelToken(CancelToken):
 
 
 class BrowserTransport:
-    """The network of models (`open`) and of tools (`exchange`)."""
-
     def __init__(self, bridge: Any) -> None:
         self._bridge = bridge
 
@@ -54,65 +50,55 @@ class BrowserTransport:
         *,
         cancel: CancelToken,
         stall: float,
-    ) -> Iterator[http.Response]:
-        def failure(cause: str) -> TykeError:
-            return ModelError(
-                f"Cannot reach {shown(url)} from this browser ({cause}).\n"
-                "Check that it is running and lets this page call it. For Ollama, start it with "
-                f"OLLAMA_ORIGINS={self._bridge.origin}",
-                "outage",
-            )
-
-        # With a User-Agent of ours, some browsers would send a preflight, which Ollama refuses.
-        headers = {name: value for name, value in headers.items() if name != "User-Agent"}
-        wanted = HttpRequest(url, "GET" if body is None else "POST", headers, body, stall, True)
-        with self._fetch(wanted, cancel, failure) as response:
-            yield http.Response(response.status, response.headers, iter(response.chunks))
-
-    @contextmanager
-    def exchange(
-        self, request: HttpRequest, vet: Callable[[str], None], cancel: CancelToken
-    ) -> Iterator[HttpResponse]:
-        host = hosts.host_of(request.url)
-
-        def failure(cause: str) -> TykeError:
-            # A browser tells a page nothing of why: a refusal looks like an outage.
-            return ToolError(
-                f"The browser could not call {host} ({cause}). Unless it is down, it allows no "
-                f"calls from a web page (CORS), and needs the local lab. {LOCAL_LAB}"
-            )
-
-        if host == "hooks.slack.com":  # it refuses the preflight that JSON's type would bring
-            request = replace(request, headers={})
-        with self._fetch(request, cancel, failure) as response:
-            yield response
-
-    @contextmanager
-    def _fetch(
-        self, wanted: HttpRequest, cancel: CancelToken, failure: Callable[[str], TykeError]
-    ) -> Iterator[HttpResponse]:
+        web: WebCall | None = None,
+    ) -> Iterator[Response]:
         def wait(promise: Any) -> Any:
             try:
                 return run_sync(promise)
             except JsException as error:
                 cancel.check()
-                raise failure(error.message) from None
+                raise self._failure(url, error.message, web) from None
 
         def chunks() -> Iterator[bytes]:
             while chunk := wait(fetch.read()):
                 yield chunk.to_bytes()
 
-        fetch = self._bridge.request(json.dumps(vars(wanted) | {"body": None}), to_js(wanted.body))
+        if not web:
+            # With a User-Agent of ours, some browsers would send a preflight, which Ollama refuses.
+            headers = {name: value for name, value in headers.items() if name != "User-Agent"}
+        elif hosts.host_of(url) == "hooks.slack.com":
+            headers = {}  # it refuses the preflight that JSON's type would bring
+        wanted = {"url": url, "headers": headers, "seconds": stall}
+        if web:
+            wanted |= {"method": web.method, "secret": web.secret}
+        else:
+            wanted |= {"method": "GET" if body is None else "POST", "secret": True}
+        fetch = self._bridge.request(json.dumps(wanted), to_js(body))
         try:
             with cancel.hook(fetch.abort):
-                yield HttpResponse(**json.loads(wait(fetch.head())), chunks=chunks())
+                yield Response(**json.loads(wait(fetch.head())), chunks=chunks())
         finally:
             fetch.abort()
+
+    def _failure(self, url: str, cause: str, web: WebCall | None) -> TykeError:
+        if web:  # a browser tells a page nothing of why: a refusal looks like an outage
+            refusal = (
+                f"The browser could not call {hosts.host_of(url)} ({cause}). Unless it is down, it "
+                f"allows no calls from a web page (CORS), and needs the local lab. {LOCAL_LAB}"
+            )
+            web.warn(refusal)  # the model may not pass it on
+            return ToolError(refusal)
+        return ModelError(
+            f"Cannot reach {shown(url)} from this browser ({cause}).\n"
+            "Check that it is running and lets this page call it. For Ollama, start it with "
+            f"OLLAMA_ORIGINS={self._bridge.origin}",
+            "outage",
+        )
 
 
 def start(bridge: Any, site_json: str) -> Callable[[str, str], str]:
     """Returns the function that takes the page's requests."""
-    site, fetch = json.loads(site_json), BrowserTransport(bridge)
+    site = json.loads(site_json)
     chosen: dict[str, Any] = {
         key: tuple(v) if isinstance(v, list) else v for key, v in site["options"].items()
     }
@@ -125,8 +111,7 @@ def start(bridge: Any, site_json: str) -> Callable[[str, str], str]:
         # JSPI can suspend only what the event loop called.
         spawn=asyncio.get_event_loop().call_soon,
         token=BrowserCancelToken,
-        transport=fetch,
-        http=fetch.exchange,
+        transport=BrowserTransport(bridge),
     )
     lab, passed = Lab(deployment), ROOT / "private" / "passed"
     digest = site.get("gate")

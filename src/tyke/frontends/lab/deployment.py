@@ -18,7 +18,6 @@ from tyke.extensions import journey
 
 if TYPE_CHECKING:
     from tyke.models.http import Transport
-    from tyke.tools.http.exchange import Http
 
 DeploymentKind = Literal["local", "workshop", "hosted"]
 
@@ -74,7 +73,6 @@ class Deployment:
     spawn: Callable[[Callable[[], None]], object] = _on_thread
     token: Callable[[], CancelToken] = CancelToken
     transport: Transport | None = None
-    http: Http | None = None
 
     @property
     def guest(self) -> bool:

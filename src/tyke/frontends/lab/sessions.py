@@ -60,7 +60,7 @@ def open_session(
         options = replace(options, keys={**options.keys, **settings.variables})
     protect = tuple(path.resolve() for path in (agent.path, *options.functions) if path)
     workspace = GuestWorkspace(home, home, protect) if deployment.guest else None
-    host = Host(transport, deployment.http, secrets_of(deployment, settings), workspace)
+    host = Host(transport, secrets_of(deployment, settings), workspace)
     return Session(options, agent=agent, conversation=conversation, host=host)
 
 

@@ -13,7 +13,7 @@ from tyke.core.json_store import JsonStore
 from tyke.core.messages import Json, Message, estimate
 from tyke.core.model import Capabilities, Model, Request
 from tyke.models.address import shown
-from tyke.models.http import HttpClientTransport, Response, Transport
+from tyke.models.http import HttpClientTransport, Response, Transport, WebCall
 from tyke.safety.diff import unified
 from tyke.spec.agent_file import HEADER_FILES
 
@@ -114,7 +114,7 @@ class TracedModel:
 
 
 class TracedTransport:
-    """A transport that knows the address of its latest request, and calls `moved` on a new one."""
+    """A transport that knows the model's latest address, and calls `moved` on a new one."""
 
     def __init__(self, transport: Transport | None, moved: Callable[[], None]) -> None:
         self._transport, self._moved = transport or HttpClientTransport(), moved
@@ -128,8 +128,9 @@ class TracedTransport:
         *,
         cancel: CancelToken,
         stall: float,
+        web: WebCall | None = None,
     ) -> AbstractContextManager[Response]:
-        if shown(url) != self.address:
+        if not web and shown(url) != self.address:
             self.address = shown(url)
             self._moved()
-        return self._transport.open(url, body, headers, cancel=cancel, stall=stall)
+        return self._transport.open(url, body, headers, cancel=cancel, stall=stall, web=web)

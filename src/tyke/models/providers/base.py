@@ -238,7 +238,7 @@ class HttpModel(ABC):
         try:
             with self.transport.open(
                 self.url, body, headers, cancel=io.cancel, stall=self.stall
-            ) as (status, found, chunks):
+            ) as (status, found, chunks, *_):
                 if status != 200:
                     said = head(chunks)
                     heard.append({"status": status, "body": said})

@@ -1,20 +1,26 @@
 """Makes a tool's web request: under the host rules at every redirect, and capped."""
 
+from __future__ import annotations
+
 import codecs
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from io import BytesIO
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
 from tyke.core.errors import ToolError
-from tyke.safety.plan import Plan, ToolOutput
+from tyke.core.events import Notice
+from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.tools.base import ToolContext
 from tyke.tools.http import hosts
-from tyke.tools.http.exchange import Http, HttpRequest, HttpResponse
+
+if TYPE_CHECKING:
+    from tyke.models.http import Response
 
 MAX_BYTES = 200_000
 MOST_BYTES = 10_000_000
@@ -27,6 +33,16 @@ PRESCAN_BYTES = 65_536  # the standard says 1,024, but browsers also obey a late
 SUPERSETS = {"gbk": "gb18030", "euc-jp": "euc_jis_2004"}  # browsers read more than the names say
 COMMENT = rb"(?s)<!--.*?(?:-->|\Z)"
 DECLARED = rb"""(?i)<(?:meta[\s/][^<>]*?charset|\?xml[^<>]*?encoding)\s*=\s*["']?\s*([\w:.-]+)"""
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    url: str
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    seconds: float = TIMEOUT  # for the whole exchange
+    secret: bool = False  # it holds one, so no redirect may take it to another server
 
 
 @dataclass(frozen=True)
@@ -77,7 +93,7 @@ class Page:
         return unnamed or self.media_type.endswith(("html", "xml"))
 
 
-def request(
+def build(
     url: str,
     method: str = "GET",
     headers: Mapping[str, object] | None = None,
@@ -117,14 +133,24 @@ def plan(
 
 
 @contextmanager
-def opened(context: ToolContext, wanted: HttpRequest) -> Iterator[HttpResponse]:
+def opened(context: ToolContext, wanted: HttpRequest) -> Iterator[Response]:
     """The response to a request whose first host is approved already."""
-    http = context.http or _direct()
+    from tyke.models.http import HttpClientTransport, WebCall  # it brings ssl, which is slow
+
+    def warn(text: str) -> None:
+        context.run.emit(Notice(text, "warn"))
+
+    transport, cancel = context.transport or HttpClientTransport(), context.run.cancel
     approved = {(hosts.scope(context.network, wanted.url), hosts.host_of(wanted.url))}
-    redirects: list[HttpResponse] = []
+    redirects: list[Response] = []
     for _ in range(MOST_REDIRECTS + 1):
         began, vet = time.monotonic(), partial(hosts.vet, context.network, wanted.url)
-        with http(_with_cookies(wanted, redirects), vet, context.run.cancel) as response:
+        headers = _with_cookies(wanted, redirects).headers
+        web = WebCall(wanted.method, vet, wanted.secret, warn)
+        with transport.open(
+            wanted.url, wanted.body, headers, cancel=cancel, stall=wanted.seconds, web=web
+        ) as reply:
+            response = reply._replace(url=reply.url or wanted.url)
             if response.status not in REDIRECTS or "location" not in response.headers:
                 yield response
                 return
@@ -160,7 +186,7 @@ def fetch_checked(
     max_bytes: int = MAX_BYTES,
 ) -> Page:
     """Put a request to the policy in mid-call, then make it."""
-    wanted = request(url, method, headers, body)
+    wanted = build(url, method, headers, body)
     check_cap(max_bytes)
     context.approve(plan(context, wanted, str))
     return fetch(context, wanted, max_bytes)
@@ -171,13 +197,7 @@ def check_cap(max_bytes: int) -> None:
         raise ToolError(f"max_bytes must be 1 to {MOST_BYTES:,}. download_file takes more.")
 
 
-def _direct() -> Http:
-    from tyke.tools.http.transport import exchange
-
-    return exchange
-
-
-def _with_cookies(wanted: HttpRequest, redirects: list[HttpResponse]) -> HttpRequest:
+def _with_cookies(wanted: HttpRequest, redirects: list[Response]) -> HttpRequest:
     """`wanted` with the cookies that earlier redirects of the same fetch set for its URL."""
     if not any("set-cookie" in response.headers for response in redirects):
         return wanted
@@ -205,7 +225,7 @@ def _utf8(header: str) -> str:
     return header.encode("latin-1").decode(errors="replace")
 
 
-def _redirected(old: HttpRequest, response: HttpResponse) -> HttpRequest:
+def _redirected(old: HttpRequest, response: Response) -> HttpRequest:
     try:
         url = hosts.clean_url(urljoin(old.url, _utf8(response.headers["location"])))
     except ValueError:

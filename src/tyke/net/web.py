@@ -1,7 +1,7 @@
-"""Makes one HTTP exchange for a tool, within a deadline, and decompresses the reply."""
+"""One exchange with any server on the web: on a new, vetted connection, within a deadline."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import urlsplit
 
@@ -11,18 +11,24 @@ from urllib3.exceptions import DecodeError, HTTPError
 from tyke.core.cancel import Cancelled, CancelToken
 from tyke.core.errors import ToolError
 from tyke.net.connection import FAILURES, Connection, cause_of
-from tyke.tools.http.exchange import HttpRequest, HttpResponse
 
 DEFAULTS = {"User-Agent": "tyke", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
 
 
 @contextmanager
 def exchange(
-    request: HttpRequest, vet: Callable[[str], None], cancel: CancelToken
-) -> Iterator[HttpResponse]:
-    url, stop = urlsplit(request.url), CancelToken()
+    method: str,
+    address: str,
+    body: bytes | None,
+    headers: Mapping[str, str],
+    vet: Callable[[str], None],
+    cancel: CancelToken,
+    seconds: float,
+) -> Iterator[tuple[int, dict[str, str], Iterator[bytes]]]:
+    """The status, the headers and the decompressed body."""
+    url, stop = urlsplit(address), CancelToken()
     sent = urllib3.HTTPHeaderDict(DEFAULTS)
-    sent.update(request.headers)
+    sent.update(headers)
 
     @contextmanager
     def explained() -> Iterator[None]:
@@ -40,17 +46,17 @@ def exchange(
         # A shut socket can look like the end of the body, so these come first.
         cancel.check()
         if stop.cancelled:
-            raise ToolError(f"{url.hostname} timed out: no whole reply in {request.seconds:.0f} s.")
+            raise ToolError(f"{url.hostname} timed out: no whole reply in {seconds:.0f} s.")
         if cause:
             raise ToolError(f"The request to {url.hostname} failed: {cause}.")
 
     def chunks() -> Iterator[bytes]:
         with explained():
-            while not stop.cancelled and (chunk := body.read1(1 << 16)):
+            while not stop.cancelled and (chunk := reply.read1(1 << 16)):
                 yield chunk
 
     with ExitStack() as stack:
-        timer = threading.Timer(request.seconds, stop.cancel)
+        timer = threading.Timer(seconds, stop.cancel)
         timer.daemon = True
         timer.start()
         stack.callback(timer.cancel)
@@ -59,17 +65,15 @@ def exchange(
             link = stack.enter_context(closing(Connection(url, vet)))
             stack.enter_context(stop.hook(link.shut))
             fields = {name: value.encode(errors="replace") for name, value in sent.items()}
-            raw = link.exchange(
-                request.method, url, request.body, fields, stop, request.seconds + 1
-            )
-            body = urllib3.HTTPResponse(
+            raw = link.exchange(method, url, body, fields, stop, seconds + 1)
+            reply = urllib3.HTTPResponse(
                 stack.enter_context(raw),
                 urllib3.HTTPHeaderDict(raw.getheaders()),
                 raw.status,
                 preload_content=False,
-                request_method=request.method,
+                request_method=method,
             )
-        headers = {name.lower(): value for name, value in body.headers.itermerged()}
-        if cookies := body.headers.getlist("set-cookie"):
-            headers["set-cookie"] = "\n".join(cookies)
-        yield HttpResponse(request.url, raw.status, headers, chunks())
+        found = {name.lower(): value for name, value in reply.headers.itermerged()}
+        if cookies := reply.headers.getlist("set-cookie"):
+            found["set-cookie"] = "\n".join(cookies)
+        yield raw.status, found, chunks()
