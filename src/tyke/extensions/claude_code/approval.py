@@ -73,7 +73,8 @@ def claim(settings: ClaudeSettings) -> TrustRequest:
 def _shown(lists: dict[str, list[str]]) -> str:
     lines = []
     for title, entries in lists.items():
-        lines += [title] * bool(entries)
+        if entries:
+            lines.append(title)
         lines += ["  " + entry.replace("\n", "\n      ") for entry in dict.fromkeys(entries)]
     return escape_controls("\n".join(lines))
 

@@ -123,7 +123,7 @@ class Memory(Extension):
         lines, heading = [], ""
         for line in map(str.strip, context.run.redact(self._text()).split("\n")):
             if line.startswith("#") and " " in line and not line.partition(" ")[0].strip("#"):
-                heading = f"({line.partition(' ')[2][:60]}) " * line.startswith("##")
+                heading = f"({line.partition(' ')[2][:60]}) " if line.startswith("##") else ""
             elif line:
                 lines.append(f"- {heading}{_bare(line)}")
         return lines
@@ -163,4 +163,5 @@ def _places(lines: list[str], fact: str) -> list[int]:
         return found
     near = "".join(f"\n{lines[at]}" for at in (found[-5:] or _matches(lines, fact)[:5]))
     problem = "Several facts have" if found else "No fact has"
-    raise ToolError(f"{problem} that text.{' Give one of these whole:' * bool(near)}{near}")
+    advice = f" Give one of these whole:{near}" if near else ""
+    raise ToolError(f"{problem} that text.{advice}")
