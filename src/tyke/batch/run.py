@@ -67,6 +67,10 @@ class _Task(NamedTuple):
     tries: int = 0
 
 
+class ItemFailure(Notice):
+    """Says why one item has no answer."""
+
+
 class Batch:
     def __init__(self, session: Session, job: BatchJob, io: RunIO) -> None:
         self.session, self.job, self.io = session, job, io
@@ -250,7 +254,7 @@ class Batch:
             self._journal.record(task.key, result)
             tally.statuses[outcome.status] += 1
             if outcome.error and not self._stop:
-                self.io.emit(Notice(f"Item {task.id}: {outcome.error}", "warn"))
+                self.io.emit(ItemFailure(f"Item {task.id}: {outcome.error}", "warn"))
 
     def _keep(self, folder: Path, id: int) -> str:
         """Move an item's files to a name that is free, and give that from the output's folder."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
 from tyke.core import bounded_json
-from tyke.core.errors import ToolError
+from tyke.core.errors import ToolError, prefixed
 from tyke.safety.plan import TIMEOUT, Plan
 from tyke.tools.base import ToolContext
 from tyke.tools.http import hosts, request
@@ -77,7 +77,7 @@ def _searxng(context: ToolContext, wanted: HttpRequest) -> list[Hit]:
     try:
         page = request.fetch(context, wanted, request.MOST_BYTES)
     except ToolError as error:
-        raise ToolError(f"The search failed. {error}") from error
+        raise ToolError(prefixed("The search failed. ", error.args[0])) from error
     if not page.ok:
         hint = " Its settings.yml must list json under search.formats." * (page.status == 403)
         raise ToolError(f"The search failed: SearXNG answered HTTP {page.status}.{hint}")

@@ -13,7 +13,7 @@ from pathlib import Path
 from tyke.agent.session import Session
 from tyke.batch import inputs
 from tyke.batch.output import ItemRow, as_json
-from tyke.batch.run import JOBS, Batch, BatchJob, Tally
+from tyke.batch.run import JOBS, Batch, BatchJob, ItemFailure, Tally
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import UsageError
 from tyke.core.events import Event, Notice, RunIO
@@ -109,7 +109,7 @@ class _BatchProgress:
     def emit(self, event: Event) -> None:
         """A notice that many items give at once is told once."""
         if isinstance(event, Notice) and not self._screen.shows("verbose"):
-            failure = event.text.startswith("Item ")
+            failure = isinstance(event, ItemFailure)
             self._failures += failure
             if event.text in self._told or (failure and self._failures > MOST_FAILURES):
                 return

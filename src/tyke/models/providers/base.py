@@ -132,7 +132,7 @@ class HttpModel(ABC):
 
     def connect(self, io: RunIO) -> Capabilities:
         if self._unready:
-            raise Unready(str(self._unready), self._unready.error_kind)
+            raise Unready(self._unready.args[0], self._unready.error_kind)
         return self.capabilities
 
     def payload(self, request: Request) -> Json:
