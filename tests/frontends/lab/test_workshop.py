@@ -59,7 +59,7 @@ def test_an_agent_stored_without_a_recovery_code_gets_one(serve, tmp_path):
     (home := tmp_path / "tyke/workshop" / name / "agent").mkdir(parents=True)
     (home / "AGENT.md").write_text("Mine.")
     url = serve("--password", PASSWORD)
-    code = json.loads((home.parent / "visitor.json").read_text())["recovery_code"]
+    code = json.loads((home.parent / "visitor.json").read_text())["values"]["recovery_code"]
     again = Client(url, PASSWORD, code)
     assert again.ask("read", path="AGENT.md")["text"] == "Mine."
     assert next(again.events())["recovery_code"] == code
