@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tyke.core.text import escape_controls
-from tyke.frontends.ide.document import EditedText
+from tyke.frontends.ide.buffer import EditedText
 
 ODD = [b"\r", b"\n", b"\r\n", b"\f", b"\x1b", b"\xfc", b"a", *map(str.encode, "\ufeff\u2028␛é\x85")]
 

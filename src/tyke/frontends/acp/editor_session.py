@@ -18,7 +18,7 @@ from tyke.core.handle import RunHandle
 from tyke.core.messages import Context, Message, Text
 from tyke.frontends.acp import commands, prompt
 from tyke.frontends.acp.commands import COMMANDS
-from tyke.frontends.acp.prompt import Block
+from tyke.frontends.acp.prompt import PromptBlock
 from tyke.frontends.acp.updates import QUESTION, Update, Updates, note
 from tyke.frontends.terminal.screen import Screen
 from tyke.safety.policy import MODES, Mode
@@ -82,7 +82,7 @@ class EditorSession:
         for update in self._updates.replayed(redacted(messages, self._session.redact)):
             await self._send(update)
 
-    async def prompt(self, blocks: Sequence[Block]) -> schema.PromptResponse:
+    async def prompt(self, blocks: Sequence[PromptBlock]) -> schema.PromptResponse:
         if self._handle and not self._handle.io.cancel.cancelled:
             raise UsageError("This session is still answering. Wait for it, or cancel it.")
         handle = RunHandle(partial(self._work, self._session, blocks), listener=self._hear)
@@ -113,7 +113,7 @@ class EditorSession:
 
     # On the run's threads.
 
-    def _work(self, session: Session, blocks: Sequence[Block], io: RunIO) -> RunEnd:
+    def _work(self, session: Session, blocks: Sequence[PromptBlock], io: RunIO) -> RunEnd:
         try:
             self._updates.begin_turn(answer_only=session.schema is not None)
             parts = prompt.parts(blocks, session.workspace, partial(commands.expand, session, io))

@@ -12,7 +12,7 @@ from tyke.core.errors import UsageError
 from tyke.core.messages import Image, Part, Text
 from tyke.safety.workspace import Workspace
 
-Block = (
+PromptBlock = (
     schema.TextContentBlock
     | schema.ImageContentBlock
     | schema.AudioContentBlock
@@ -22,7 +22,7 @@ Block = (
 
 
 def parts(
-    blocks: Sequence[Block], workspace: Workspace, expand: Callable[[str], str]
+    blocks: Sequence[PromptBlock], workspace: Workspace, expand: Callable[[str], str]
 ) -> list[Part]:
     """The words, in which a mention stands as `@name`, and then what is attached.
 
@@ -30,7 +30,7 @@ def parts(
     """
     words: list[str] = []
     attached: list[Part] = []
-    before: Block | None = None
+    before: PromptBlock | None = None
     for block in blocks:
         match block:
             case schema.TextContentBlock():
