@@ -1,5 +1,7 @@
 """The batch itself: finds what is left to do, keeps the workers busy and saves what they give."""
 
+import hashlib
+import inspect
 import json
 import shutil
 import sqlite3
@@ -15,9 +17,9 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tyke.agent.prompt import own_sections
 from tyke.agent.session import Session
 from tyke.batch import output
-from tyke.batch.fingerprint import digest_of, setup_of
 from tyke.batch.inputs import Item, PromptTemplate
 from tyke.batch.journal import Journal, claim, unnamed
 from tyke.batch.output import ItemRow
@@ -27,6 +29,7 @@ from tyke.core.errors import LimitError, TykeError, UsageError
 from tyke.core.events import Event, Notice, RunEnd, RunIO
 from tyke.core.messages import Usage
 from tyke.models.prices import price
+from tyke.spec.agent_file import LARGEST_KEPT
 
 if TYPE_CHECKING:
     from tyke.batch.cluster import Cluster
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
 JOBS, MOST_JOBS = 8, 1024
 FATAL = ("auth", "quota", "missing", "deserted")  # every other item would meet the same
 AGAIN = {"rate": 10, "node": 3}  # faults that are not the item's, and how often it is put back
+# These joined the default set later, and a batch begun without them must still resume.
+ADDED_TOOLS = {"search_files", "query_table", "job"}
 
 
 @dataclass(frozen=True)
@@ -298,3 +303,36 @@ def _usual_jobs(model: str) -> int:
 
         return setting("TYKE_ENGINE_SLOTS")
     return JOBS
+
+
+def setup_of(session: Session, prompt: str) -> dict[str, str]:
+    """A digest of each thing that shapes an answer. Rights, limits and fallbacks may change.
+
+    Stored states hold these digests, to tell whether two runs are of the same batch.
+    """
+    agent, sources = session.agent, []
+    for function in session.functions:
+        with suppress(OSError, TypeError):  # one that was typed at a prompt has none
+            sources.append(inspect.getsource(function))
+    instructions = [text for _, text in own_sections(agent, largest=LARGEST_KEPT)]
+    tools = sorted(set(session.tool_names) - ADDED_TOOLS)
+    options = session.options
+    sampling = [
+        options.temperature,
+        options.think or agent.think,
+        {**agent.options, **options.options},
+    ]
+    parts = {
+        "agent": [instructions, session.options.system, agent.temperature, agent.agents],
+        "model": session.model.name
+        if sampling == [None, None, {}]
+        else [session.model.name, sampling],
+        "tools": [tools, sources, sorted(agent.mcp_servers)],
+        "schema": session.schema,
+        "prompt": prompt,
+    }
+    return {name: digest_of(value) for name, value in parts.items()}
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
