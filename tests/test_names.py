@@ -7,7 +7,7 @@ from pathlib import Path
 import tyke
 
 SOURCE = Path(tyke.__file__).parent
-STAND_INS = SOURCE / "frontends/cli/export/plain"  # an export has these in place of the real ones
+STAND_IN = SOURCE / "frontends/cli/export/no_embedded.py"  # an export has it in place of the real
 
 
 def defined_names(node):
@@ -22,7 +22,7 @@ def defined_names(node):
 def test_no_class_or_type_alias_is_defined_twice():
     homes = defaultdict(set)
     for path in SOURCE.rglob("*.py"):
-        if path.parent == STAND_INS:
+        if path == STAND_IN:
             continue
         for node in ast.parse(path.read_bytes()).body:
             for name in defined_names(node):
