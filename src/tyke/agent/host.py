@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tyke.safety.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Host:
     """The lab, a batch and a parent agent each fill in a few. Sub-agents get the same."""
 

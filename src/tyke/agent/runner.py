@@ -87,7 +87,9 @@ class ExtensionRunner:
             )
         for extension in self.extensions:
             result = _checked(extension.after_call(context, known, result), ToolResult, extension)
-        return replace(result, call_id=call.id, name=call.name)
+        if (result.call_id, result.name) != (call.id, call.name):
+            result = replace(result, call_id=call.id, name=call.name)
+        return result
 
     def dry_run_facts(self) -> dict[str, str]:
         facts: dict[str, str] = {}

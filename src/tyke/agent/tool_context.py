@@ -12,7 +12,6 @@ from tyke.core.compaction import result_limit
 from tyke.core.model import Capabilities
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
-from tyke.safety.plan import Plan
 from tyke.safety.policy import Mode
 from tyke.safety.secrets import Secrets
 from tyke.safety.workspace import Workspace
@@ -21,11 +20,12 @@ from tyke.tools.base import NetworkPolicy, ToolContext
 
 if TYPE_CHECKING:
     from tyke.models.http import Transport
+    from tyke.safety.plan import Plan
     from tyke.safety.sandbox import Shell
     from tyke.safety.undo import UndoStep
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class _LazyShell:
     """Starts the conversation's shell when a tool first needs it."""
 
@@ -38,9 +38,9 @@ class _LazyShell:
     def __call__(self) -> Shell:
         # A run under other settings must not get a shell that was made under the old ones.
         key = f"shell {self.workspace} {self.sandbox} {self.allow_net}"
-        return self.resources.get(key, self._make)
+        return self.resources.get(key, self._start)
 
-    def _make(self) -> Shell:
+    def _start(self) -> Shell:
         from tyke.safety.sandbox import Shell
 
         redact = self.secrets.redact

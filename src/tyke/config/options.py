@@ -10,7 +10,7 @@ from tyke.core.model import Think
 from tyke.safety.policy import Mode
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
     """None leaves a choice to the environment, the agent file and `config.toml`."""
 

@@ -1,11 +1,15 @@
 """The one JSON form of messages and events, shared by the log, `--json` and the lab."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from operator import is_not
 from typing import Any, TypeVar
 
 from tyke.core import events, messages
 from tyke.core.messages import Image, Json, Usage
+
+COMPACT = json.JSONEncoder(separators=(",", ":"))  # `dumps` would make one at each call
 
 T = TypeVar("T")
 Redact = Callable[[str], str]
@@ -74,7 +78,9 @@ def redacted(item: T, redact: Redact) -> T:
     elif value is None or isinstance(value, (int, Image, Usage, type)):
         pass
     elif isinstance(value, (list, tuple)):
-        value = type(value)([redacted(each, redact) for each in value])
+        cleaned = [redacted(each, redact) for each in value]
+        if isinstance(value, list) or any(map(is_not, cleaned, value)):
+            value = type(value)(cleaned)
     elif isinstance(value, dict):
         value = {key: redacted(each, redact) for key, each in value.items()}
     elif names := getattr(value, "__match_args__", None):

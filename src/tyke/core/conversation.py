@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tyke.core.atomic import atomic_writer
-from tyke.core.codec import Redact, decode, encode, redacted
+from tyke.core.codec import COMPACT, Redact, decode, encode, redacted
 from tyke.core.errors import UsageError
 from tyke.core.messages import Json, Message, ToolCall
 
@@ -162,7 +162,7 @@ def records(path: Path) -> Iterator[Json]:
 
 
 def _line(record: Json) -> bytes:
-    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
+    return COMPACT.encode(record).encode() + b"\n"
 
 
 def _private(path: str, flags: int) -> int:

@@ -37,6 +37,8 @@ class StreamReset:
 
 @dataclass(frozen=True)
 class Notice:
+    """A line for the person, which the model never sees."""
+
     text: str
     level: Level = "info"
     preview: bool = False  # it shows a sub-agent's call that was held back
@@ -102,6 +104,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
+    """What the person said to a Question."""
+
     choice: Literal["yes", "always", "project", "skip", "no"]  # "always" is for the conversation
     text: str = ""  # the reason for a no, or the text that was asked for
 
@@ -110,7 +114,7 @@ Emit = Callable[[Event], None]
 Ask = Callable[[Question], Answer]  # it must return or raise once the run is cancelled
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunIO:
     """How a run emits events, asks questions, is cancelled and is steered."""
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tyke.core import bounded_json, paths
 from tyke.core.atomic import write_atomic
@@ -12,8 +12,7 @@ from tyke.core.errors import UsageError
 from tyke.core.messages import Json
 
 
-@dataclass(frozen=True)
-class JsonStore:
+class JsonStore(NamedTuple):
     """A file that is damaged, or from a newer tyke, is a UsageError and is never written over."""
 
     path: Path

@@ -72,7 +72,9 @@ def _steps(agent: Runnable, run: RunContext) -> RunEnd:
         run.limits.start_turn()
         while run.steering:
             run.add(Message("user", tuple(run.steering.popleft()), steering=True))
-        request = replace(agent.request(run), must_answer=validator.misfit)
+        request = agent.request(run)
+        if validator.misfit:
+            request = replace(request, must_answer=True)
         reply = agent.reply(request, run)
         run.add(reply)
         if reply.calls or run.steering:

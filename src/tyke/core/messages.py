@@ -19,6 +19,8 @@ IMAGE_TOKENS = 1600
 
 @dataclass(frozen=True)
 class Text:
+    """Words that a person or a model wrote."""
+
     text: str
     provider_data: ProviderData = None
 
@@ -32,18 +34,24 @@ class Context(Text):
 
 @dataclass(frozen=True)
 class Thinking:
+    """A model's reasoning."""
+
     text: str
     provider_data: ProviderData = None
 
 
 @dataclass(frozen=True)
 class Image:
+    """A picture, for a model that can see."""
+
     media_type: str
     data: str  # base64
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to run a tool."""
+
     id: str
     name: str
     args: Json
@@ -53,6 +61,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What came of a call, whether it ran or not."""
+
     call_id: str
     name: str
     text: str  # for the model
@@ -73,6 +83,8 @@ Part = Text | Thinking | Image | ToolCall | ToolResult
 
 @dataclass(frozen=True)
 class Usage:
+    """Tokens, as the server counted them."""
+
     input: int = 0  # all prompt tokens, cached ones included
     output: int = 0  # reasoning included
     cached: int = 0

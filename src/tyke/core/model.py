@@ -38,8 +38,10 @@ class Guide(Strategy, Protocol):
         """Whether it has more to teach about these tools than their descriptions say."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
+    """What the model gets at one step."""
+
     sections: Sequence[tuple[str, str]]  # the system prompt, as (where from, text)
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()

@@ -25,23 +25,23 @@ if TYPE_CHECKING:
 PLUGINS = "tyke.providers"  # each entry point is a function of a model's name and a ModelChoice
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # it holds a key
 class Endpoint:
     """A server that speaks Chat Completions."""
 
     base_url: str
     key_name: str | None = None  # the variable that holds its key
-    key: str | None = field(default=None, repr=False)
+    key: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)  # it holds a key
 class ModelChoice:
     """`provider`, `api_key`, `base_url`, `window` and `small` do not apply to the fallbacks."""
 
     model: str | None = None
     provider: str | None = None
     fallback: tuple[str, ...] = ()
-    api_key: str | None = field(default=None, repr=False)  # outranks the provider's variable
+    api_key: str | None = None  # outranks the provider's variable
     base_url: str | None = None  # likewise
     window: int | None = None  # tokens, in place of what is known of the model
     small: bool | None = None  # likewise
@@ -251,7 +251,7 @@ def _is_at(url: str, domain: str) -> bool:
     return f".{urlsplit(url).hostname}".endswith(f".{domain}")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Sized:
     """Puts the user's word on a model's size in place of what is known of it."""
 

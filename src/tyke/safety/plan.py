@@ -6,14 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tyke.core.messages import Image
-
-Effect = Literal[
-    "read",  # changes nothing: reading, calc, help, todo
-    "write",  # changes files, or makes a tool or a skill
-    "shell",  # runs a program or model-written Python
-    "web",  # the web, skills, MCP and unknown effects
-    "trusted",  # a function that the user passed in
-]
+from tyke.safety.policy import Effect
 
 Right = Literal["git", "net"]  # what the sandbox can grant a command: .git, or the network
 
@@ -44,7 +37,7 @@ class Change:
     new: bytes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     effect: Effect
     run: Callable[[], "str | ToolOutput"]  # raises ToolError to fail

@@ -2,8 +2,15 @@
 
 from typing import Literal
 
-from tyke.safety.plan import Effect
 from tyke.safety.workspace import Zone
+
+Effect = Literal[
+    "read",  # changes nothing: reading, calc, help, todo
+    "write",  # changes files, or makes a tool or a skill
+    "shell",  # runs a program or model-written Python
+    "web",  # the web, skills, MCP and unknown effects
+    "trusted",  # a function that the user passed in
+]
 
 Mode = Literal["preview", "plan", "ask", "auto", "yolo"]
 MODES: tuple[Mode, ...] = ("preview", "plan", "ask", "auto", "yolo")

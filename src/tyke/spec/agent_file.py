@@ -19,6 +19,8 @@ MISFENCED = r"(?i)\s*([—–-]+\n)?(\w+:.*\n)*?tools:.*\n(.*\n)*?[—–-]+\n"
 
 @dataclass(frozen=True)
 class AgentSpec:
+    """What an agent's file or folder says."""
+
     name: str
     prompt: str
     path: Path | None = None  # the file that holds the prompt and the header

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from tyke.core import paths
 from tyke.core.errors import ToolError
 from tyke.core.events import Answer, Question
-from tyke.safety.plan import Effect, Plan
-from tyke.safety.policy import Verdict, decide
+from tyke.safety.plan import Plan
+from tyke.safety.policy import Effect, Verdict, decide
 from tyke.safety.workspace import ZONES, Zone
 from tyke.tools.base import ToolContext
 

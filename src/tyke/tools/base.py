@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from tyke.core.messages import Json
 from tyke.core.model import Capabilities, ToolSpec
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
-from tyke.safety.plan import Plan
 from tyke.safety.policy import Mode
 from tyke.safety.workspace import Workspace
 
 if TYPE_CHECKING:
     from tyke.models.http import Transport
     from tyke.safety.permissions import Permissions
+    from tyke.safety.plan import Plan
     from tyke.safety.sandbox import Shell
     from tyke.safety.secrets import Secrets
     from tyke.safety.undo import UndoStep
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NetworkPolicy:
     """How far the web tools and skills may go."""
 
@@ -31,7 +31,7 @@ class NetworkPolicy:
     offline: bool = False  # loopback alone
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ToolContext:
     """A tool gets this by naming it as the type of its first parameter."""
 
@@ -54,8 +54,7 @@ class ToolContext:
     dry_run: bool = False  # the request is only shown, so nothing may be started for it
 
 
-@dataclass(frozen=True)
-class Hint:
+class Hint(NamedTuple):
     """Marks what a string parameter holds, so that guided decoding can narrow it."""
 
     kind: str
@@ -69,7 +68,7 @@ Excerpt = Annotated[str, Hint("excerpt")]  # text from the file that `path` name
 Arithmetic = Annotated[str, Hint("arithmetic")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tool:
     spec: ToolSpec
     plan: Callable[[ToolContext, Json], Plan]  # gets arguments that fit the schema

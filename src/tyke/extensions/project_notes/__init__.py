@@ -14,7 +14,6 @@ from tyke.core.messages import Context, Message, ToolCall, ToolResult
 from tyke.core.model import Request
 from tyke.core.text import listed, truncate
 from tyke.extensions.project_notes.notes import NoteReader, NotesFile, is_about
-from tyke.safety import trust
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 from tyke.tools.load_errors import warn_once
@@ -57,8 +56,9 @@ class ProjectNotes(Extension):
         return nullcontext()
 
     def before_request(self, context: ToolContext, request: Request) -> Request:
-        sections = [*request.sections, *self._first.items()]
-        return replace(request, sections=sections)
+        if not self._first:
+            return request
+        return replace(request, sections=[*request.sections, *self._first.items()])
 
     def turn_context(self, context: ToolContext, message: Message) -> Iterator[Context]:
         parts = (part for each in context.run.conversation.messages for part in each.parts)
@@ -90,6 +90,8 @@ class ProjectNotes(Extension):
 
     def _warn(self, context: ToolContext, text: str) -> None:
         """What is left out is named once, and by every dry run."""
+        from tyke.safety import trust
+
         if self._guest or context.dry_run or trust.first_mention(self._root, text, text):
             warn_once(context, text)
 

@@ -14,7 +14,7 @@ from tyke.extensions.small_model.example import FILE, ORDER, SORTING, TABLE, act
 from tyke.extensions.small_model.first_look import FirstLook, Glimpse
 from tyke.extensions.small_model.guided.turn import GuidedTurn, note_of
 from tyke.extensions.small_model.intent import Intent
-from tyke.safety.plan import Effect
+from tyke.safety.policy import Effect
 from tyke.tools.arguments import fit
 from tyke.tools.base import ToolContext
 from tyke.tools.catalog import canonical

@@ -1,6 +1,5 @@
 """Encodes the parts of a request for the wire, each message only once."""
 
-import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from tyke.core.codec import COMPACT
 from tyke.core.messages import Image, Json, Message, Part, Text, ToolResult
 from tyke.core.model import Request
 
@@ -95,7 +95,7 @@ def function_tools(request: Request, rewrite: Callable[[Json], Json] = dict) -> 
 
 
 def dump(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return COMPACT.encode(value).encode()
 
 
 def present(fields: Json) -> Json:

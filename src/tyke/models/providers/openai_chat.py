@@ -118,7 +118,7 @@ class OpenAIChat(HttpModel):
         draft.truncated = draft.truncated or reason in ("length", "model_length")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Fragments:
     id: str | None
     index: int | None

@@ -15,7 +15,7 @@ MAX_CALLS = 1_000
 WEIGHED_TOKENS = 4
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class MessageBuilder:
     """A reply so far. It counts only once its format's end marker has made it `whole`."""
 

@@ -13,6 +13,7 @@ from tyke.models.toolcalling.parsers import CLOSERS, NOTATIONS, Schemas
 
 # Text from one of these on is kept off the screen until it is known not to be a call.
 MARKS = ("<<tool:", "<tool_call>", "<function=", "[TOOL_CALLS]", "<|", "<｜", "```tool_code")
+SIGNS = "<[{(`="  # every notation has one, so plain prose need not be matched against them all
 # How the words before a quoted call end.
 QUOTING = (
     r"(?i)(?:[`\"']|(?m:^>)|(?:\b(?:example|instance|like(?: this| so)?|such as|as follows|syntax"
@@ -36,8 +37,10 @@ def reply(send: Send, request: Request, io: RunIO, *, rambles: bool = False) -> 
 
 
 def recovered(message: Message, schemas: Schemas, *, rambles: bool = False) -> Message:
-    if message.calls:  # gpt-oss leaks control tokens into names
+    if any("<|" in call.name for call in message.calls):  # gpt-oss leaks control tokens into names
         return replace(message, parts=tuple(map(_named, message.parts)))
+    if message.calls:
+        return message
     kept = [part for part in message.parts if not isinstance(part, Text)]
     if message.text.strip():
         prose, calls = split(message.text, schemas, rambles=rambles)
@@ -51,6 +54,8 @@ def recovered(message: Message, schemas: Schemas, *, rambles: bool = False) -> M
 
 def split(text: str, schemas: Schemas, *, rambles: bool = False) -> tuple[str, list[ToolCall]]:
     """The prose and the calls of a reply. Calls that prose goes on from are only being quoted."""
+    if not any(sign in text for sign in SIGNS):
+        return text.strip(), []
     spans = list(_spans(text, schemas))
     if spans and text[spans[-1].end :].strip():
         opens = not text[: spans[0].start].strip() and text[spans[0].end] == "\n"
