@@ -12,8 +12,7 @@ from tyke.core.events import RunIO
 from tyke.core.messages import user
 from tyke.core.model import Request
 from tyke.models.embedded import Embedded, gguf_path
-from tyke.models.embedded.control import call
-from tyke.models.embedded.engine import Engine, prefix_dir
+from tyke.models.embedded.engine import Engine, call, prefix_dir
 from tyke.models.embedded.names import FALLBACK
 
 MOST = 0.25  # of the time that computing a prefix takes

@@ -16,8 +16,7 @@ import xllamacpp
 from tyke.core.cancel import CancelToken
 from tyke.models.embedded import gguf_path
 from tyke.models.embedded.backends import Program, ServerOptions, Wheel
-from tyke.models.embedded.control import call
-from tyke.models.embedded.engine import EngineServer
+from tyke.models.embedded.engine import EngineServer, call
 from tyke.models.embedded.metadata import Metadata
 
 CODE = """def total(orders, tax=0.2):

@@ -7,7 +7,6 @@ from pathlib import Path
 import tyke
 
 SOURCE = Path(tyke.__file__).parent
-STAND_IN = SOURCE / "frontends/cli/export/no_embedded.py"  # an export has it in place of the real
 
 
 def defined_names(node):
@@ -22,8 +21,6 @@ def defined_names(node):
 def test_no_class_or_type_alias_is_defined_twice():
     homes = defaultdict(set)
     for path in SOURCE.rglob("*.py"):
-        if path == STAND_IN:
-            continue
         for node in ast.parse(path.read_bytes()).body:
             for name in defined_names(node):
                 bare = name.lstrip("_")

@@ -25,7 +25,7 @@ from tyke.tools.base import Tool
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
-    from tyke.extensions import Delegate
+    from tyke.extensions.subagents import Delegate
     from tyke.safety.permissions import Permissions
 
 # The groups of the catalog whose tools an extension holds.

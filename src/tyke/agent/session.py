@@ -74,9 +74,10 @@ class Session:
         )
         self.functions = tuple(functions)
         if options.functions:
-            from tyke.agent.functions import load
+            from tyke.agent.toolsets import load_functions
 
-            self.functions += tuple(each for path in options.functions for each in load(path))
+            for path in options.functions:
+                self.functions += tuple(load_functions(path))
         protect = [path.resolve() for path in (self.agent.path, *options.functions) if path]
         project = None if options.guest else root
         self.workspace = self.host.workspace or Workspace(

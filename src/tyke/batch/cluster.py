@@ -22,7 +22,7 @@ from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import Emit, Notice, RunEnd, RunIO
 from tyke.core.messages import Part
 from tyke.core.parts import advice
-from tyke.models.http import CONNECT_SECONDS
+from tyke.net.connection import CONNECT_SECONDS
 from tyke.spec.agent_file import LARGEST_KEPT, AgentSpec
 
 REST_SECONDS = 30  # for a node whose model server failed, or it would fail every item in turn

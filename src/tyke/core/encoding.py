@@ -73,10 +73,8 @@ def _legacy(data: bytes) -> str:
         return "utf-8"  # more of it is UTF-8 than is not, as in a log that was cut
     if not re.search(OTHER_SCRIPT, sample):
         return WESTERN
-    try:
-        from charset_normalizer import from_bytes
-    except ImportError:  # an exported agent may lack it
-        return WESTERN
+    from charset_normalizer import from_bytes
+
     sample = sample[: sample.find(b"\n", SAMPLE) + 1 or None]
     found = from_bytes(
         sample, cp_isolation=list(CANDIDATES), threshold=1.0, preemptive_behaviour=False

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import ModelError
 from tyke.models.address import shown
-from tyke.net.connection import CONNECT_SECONDS as CONNECT_SECONDS
 from tyke.net.connection import FAILURES, Connection, cause_of
 from tyke.net.proxy import UnusableProxy
 

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from tyke.core import plugins
-from tyke.core.errors import Problem, UsageError, suggest
+from tyke.core.errors import ModelError, Problem, UsageError, suggest
 from tyke.core.events import RunIO
 from tyke.core.messages import Json, Message
 from tyke.core.model import Capabilities, Model, Request
@@ -109,6 +110,12 @@ def _open(provider: str, model: str, choice: ModelChoice) -> Model:
         raise UsageError("A local: model runs inside tyke, so it has no base_url. Take that out.")
     if provider != "local" and (found := _ollama(model, choice, needed=bool(provider))):
         return found
+    if not find_spec("tyke.models.embedded"):
+        raise ModelError(
+            "An exported agent has no embedded model. Start Ollama and pull a model "
+            "(ollama pull llama3.2:3b), or name a cloud's with -m.",
+            "missing",
+        )
     from tyke.models.embedded import Embedded
 
     return Embedded(

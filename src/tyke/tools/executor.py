@@ -12,7 +12,6 @@ from tyke.core.text import truncate
 from tyke.safety.deadline import within
 from tyke.safety.plan import Plan, ToolOutput
 from tyke.tools import approval
-from tyke.tools.approval import require_approval as require_approval
 from tyke.tools.arguments import fit
 from tyke.tools.base import ToolContext
 from tyke.tools.catalog import canonical

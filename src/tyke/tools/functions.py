@@ -17,8 +17,7 @@ from tyke.core.model import ToolSpec
 from tyke.safety.plan import Plan
 from tyke.tools.awaiting import resolve
 from tyke.tools.base import Hint, Tool, ToolContext
-from tyke.tools.typed import convert, plain, schema_of, without_none
-from tyke.tools.typed import object_schema as object_schema
+from tyke.tools.typed import convert, object_schema, plain, schema_of, without_none
 
 F = TypeVar("F", bound=Callable[..., Any])
 

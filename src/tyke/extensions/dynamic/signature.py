@@ -5,7 +5,7 @@ import warnings
 
 from tyke.core.errors import ToolError
 from tyke.core.messages import Json
-from tyke.tools.functions import object_schema
+from tyke.tools.typed import object_schema
 
 TYPES = {
     "int": "integer",

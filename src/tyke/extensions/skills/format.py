@@ -14,8 +14,9 @@ from tyke.core.model import ToolSpec
 from tyke.extensions.skills.template import FORM, ROOT, SLOT, Template, as_text, slots, strings
 from tyke.safety.secrets import SECRET_NAME
 from tyke.tools.catalog import RESERVED
-from tyke.tools.functions import NAME, object_schema
+from tyke.tools.functions import NAME
 from tyke.tools.http import hosts, request
+from tyke.tools.typed import object_schema
 
 VERSION = 1
 BUNDLED = ("remember", "web_fetch", "perplexity_research")

@@ -1,17 +1,16 @@
 """Offers other agents as tools. Each call is a fresh conversation with no more than our rights."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tyke.core import frontmatter
 from tyke.core.errors import ApprovalError, LimitError, ToolError, UsageError
-from tyke.core.events import Ask, Event, Notice, Progress
+from tyke.core.events import Ask, Emit, Event, Notice, Progress, RunEnd
 from tyke.core.messages import Json, Message, ToolCall
 from tyke.core.model import ToolSpec
 from tyke.core.text import listed
-from tyke.extensions import Delegate
 from tyke.safety import trust
 from tyke.safety.plan import Plan
 from tyke.safety.workspace import Workspace, project_folders
@@ -27,6 +26,9 @@ from tyke.tools.load_errors import report
 DEEPEST = 3
 MOST_OFFERED = {False: 30, True: 4}  # by whether the model is small
 TASK = {"type": "object", "properties": {"task": {"type": "string"}}, "required": ["task"]}
+
+# Runs another agent on a task, within the rights and limits of the run that is going on.
+Delegate = Callable[[AgentSpec, str, Emit, Ask | None], RunEnd]
 
 
 class Subagents(Extension):

@@ -12,8 +12,10 @@ from tyke.agent import attachments, build
 from tyke.agent.session import Session
 from tyke.core.cancel import Cancelled
 from tyke.core.compaction import count_tokens
+from tyke.core.conversation import Conversation
 from tyke.core.errors import TykeError
 from tyke.core.events import Answer, Event, Question, RunEnd, RunIO
+from tyke.core.handle import on_thread
 from tyke.core.messages import HARNESS, Message, Part, Text
 from tyke.core.model import Request
 from tyke.core.text import escape_controls, listed, truncate
@@ -23,10 +25,10 @@ from tyke.frontends.chat.jobs import jobs_of
 from tyke.frontends.chat.questions import Questions
 from tyke.frontends.chat.shell import UserShell
 from tyke.frontends.chat.transcript import Transcript, typed
-from tyke.frontends.chat.warming import warm_up
 from tyke.frontends.chat.worker import Worker
 from tyke.frontends.terminal.lines import money, shorten
 from tyke.frontends.terminal.questions import rules_line
+from tyke.models.toolcalling.strategies import expected
 from tyke.safety.policy import Mode
 from tyke.spec import naming
 
@@ -275,3 +277,22 @@ class ChatController(Questions):
 
 def _is_for_tyke(line: str) -> bool:
     return bool(re.fullmatch(COMMAND, line.strip()) or re.match(SHELL, line))
+
+
+def warm_up(session: Session) -> None:
+    """Have the embedded model read the prompt meanwhile. A fault is left for the first turn."""
+    warm = getattr(session.model, "warm", None)
+    if not warm or not session.model.name.startswith("local:"):
+        return
+    copy = Conversation()
+    copy.messages = list(session.conversation.messages)
+    copy.state = dict(session.conversation.state)
+    twin = session.fork(conversation=copy)
+
+    def read() -> None:
+        with suppress(TykeError, OSError, Cancelled):
+            with twin.open_run(capabilities=expected(twin.model)[0]) as run:
+                request = twin.request(run)
+            warm(request, RunIO())
+
+    on_thread(read)

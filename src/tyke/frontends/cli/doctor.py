@@ -25,7 +25,7 @@ from tyke.frontends.terminal.questions import terminal_ask
 from tyke.frontends.terminal.screen import Screen
 from tyke.models.address import shown
 from tyke.models.catalog import OLLAMA_DEFAULT
-from tyke.models.embedded import backends, engine, gpu, hardware, names, store
+from tyke.models.embedded import backends, engine, hardware, names, store
 from tyke.models.embedded.metadata import Metadata
 from tyke.models.providers import ollama
 from tyke.models.registry import split
@@ -156,7 +156,8 @@ class Doctor:
         if used := backends.gpus(program):
             yield Finding("ok", f"It uses {', '.join(used)}.")
         elif used is not None and (vendor := hardware.gpu_vendor()):
-            yield Finding("note", f"The {vendor} GPU is not in use. {gpu.advice(vendor, program)}")
+            advice = hardware.gpu_advice(vendor, program)
+            yield Finding("note", f"The {vendor} GPU is not in use. {advice}")
 
     @property
     def _llama_server(self) -> str | None:

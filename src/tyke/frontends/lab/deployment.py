@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tyke.agent.packaging import PackedFile
 from tyke.config.options import Options
@@ -15,9 +15,7 @@ from tyke.core import paths
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import Wordings, worded
 from tyke.extensions import journey
-
-if TYPE_CHECKING:
-    from tyke.models.http import Transport
+from tyke.models.http import Transport
 
 DeploymentKind = Literal["local", "workshop", "hosted"]
 

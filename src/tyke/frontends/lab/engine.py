@@ -5,11 +5,13 @@ import inspect
 import shutil
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from tyke.agent import packaging
 from tyke.core import paths
 from tyke.core.codec import encode
 from tyke.core.errors import TykeError, UsageError
+from tyke.core.json_store import JsonStore
 from tyke.core.messages import Json, user
 from tyke.extensions import skills
 from tyke.extensions.journey import take_choice
@@ -17,7 +19,6 @@ from tyke.extensions.journey.steps import Journey
 from tyke.frontends.lab import folder, readonly_files, view
 from tyke.frontends.lab.chat import LabChat
 from tyke.frontends.lab.deployment import MADE_BY_LAB, Deployment
-from tyke.frontends.lab.drafts import Drafts
 from tyke.frontends.lab.sessions import secrets_of
 from tyke.frontends.lab.settings import LabSettings
 from tyke.frontends.lab.transcript import PageLog
@@ -267,3 +268,22 @@ class Lab:
     def _publish(self, event: Json) -> None:
         for listener in self._listeners:
             listener(event)
+
+
+MAX_CHARACTERS = 5_000_000
+
+
+class Drafts:
+    """What is typed on the page but not yet sent or saved."""
+
+    def __init__(self, folder: Path) -> None:
+        self._store = JsonStore(folder / "drafts.json")
+        self.values: dict[str, str] = self._store.read()
+
+    def set(self, name: str, text: str) -> None:
+        """The page chooses the names. Empty text deletes the draft."""
+        values = {key: each for key, each in (self.values | {name: text}).items() if each}
+        if sum(map(len, [*values, *values.values()])) > MAX_CHARACTERS:
+            raise UsageError("There is too much unsaved text to keep. Save some files.")
+        self._store.write(values)
+        self.values = values

@@ -15,7 +15,7 @@ from tyke.core.atomic import write_atomic
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import ModelError
 from tyke.models.embedded import engine, locks
-from tyke.models.embedded.control import call
+from tyke.models.embedded.engine import call
 
 HOST = "127.0.0.1"
 # The server notices that a client has left, and reports progress, only between batches.

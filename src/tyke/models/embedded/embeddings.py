@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tyke.core.events import RunIO
 from tyke.models.embedded import engine, names, store
-from tyke.models.embedded.control import call
+from tyke.models.embedded.engine import call
 
 LONGEST = 500  # bytes, each a token at worst. The server refuses over 512 tokens
 

@@ -3,18 +3,22 @@
 import json
 import os
 import re
+import socket
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
+from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from tyke.core import paths
+from tyke.core.cancel import CancelToken
 from tyke.core.errors import ModelError, Problem, UsageError
 from tyke.core.events import Progress, RunIO
+from tyke.core.messages import Json
 from tyke.core.parts import advice
 from tyke.models.embedded import locks
 
@@ -238,3 +242,22 @@ def digest(*values: object) -> str:
 
 def _root() -> Path:
     return paths.data_dir() / "engine"
+
+
+def call(server: EngineServer, path: str, body: Json | None, cancel: CancelToken) -> Json:
+    """Calls one of the server's own endpoints, those beside the chat."""
+    headers = {"Authorization": f"Bearer {server.key}", "Content-Type": "application/json"}
+    method, data = ("GET", None) if body is None else ("POST", json.dumps(body))
+    try:
+        with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+            connection.request(method, path, data, headers)
+            sock = connection.sock
+            with cancel.hook(lambda: sock.shutdown(socket.SHUT_RDWR)):
+                response = connection.getresponse()
+                answer: Json = json.loads(response.read())
+    except (OSError, HTTPException, ValueError) as error:
+        cancel.check()
+        raise ModelError(f"The engine did not answer ({error}).", "outage") from error
+    if response.status != 200:
+        raise ModelError(f"The engine refused {path}: {answer.get('error', answer)}")
+    return answer

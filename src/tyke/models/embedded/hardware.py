@@ -2,10 +2,13 @@
 
 import math
 import os
+import re
 import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+from tyke.core.parts import installer
 
 CGROUP = Path("/sys/fs/cgroup")  # a container's limits, where there are any
 PCI = Path("/sys/bus/pci/devices")
@@ -45,3 +48,23 @@ def gpu_vendor() -> str | None:
             if (device / "class").read_text().startswith("0x03") and device.name != INTEL_BUILT_IN:
                 found.add(VENDORS.get((device / "vendor").read_text().strip(), ""))
     return next((vendor for vendor in VENDORS.values() if vendor in found), None)
+
+
+# Of the wheel's builds. Vulkan needs only the card's usual driver, where ROCm is a large install.
+BUILDS = {"NVIDIA": "cu", "AMD": "vulkan", "Intel": "vulkan"}
+
+
+def gpu_advice(vendor: str, program: str) -> str:
+    """How to put to use a card that the engine does not see. `program` is "" for the wheel."""
+    from importlib import metadata
+
+    if program:
+        return "Check its driver, and that llama_server in config.toml names a build for it."
+    # The indexes change with the wheel, whose own description lists them.
+    described = str(metadata.metadata("xllamacpp").json.get("description", ""))
+    indexes = re.findall(rf"--index-url (https://[\w./-]+/{BUILDS[vendor]}\d*)\s", described)
+    if not indexes:
+        return "Set llama_server in config.toml to a llama-server that is built for it."
+    # The oldest CUDA runs on the most cards and drivers.
+    command = f"{installer()} --force-reinstall --no-deps xllamacpp --index-url {min(indexes)}"
+    return f"With its driver installed, run:\n{command}\nThen: tyke models --stop"

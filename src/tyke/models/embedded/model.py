@@ -11,8 +11,7 @@ from tyke.core.model import Capabilities, Request
 from tyke.models.catalog import SMALL_PARAMETERS
 from tyke.models.embedded import engine, names, store
 from tyke.models.embedded.chat import LlamaChat
-from tyke.models.embedded.control import call
-from tyke.models.embedded.engine import Engine, EngineServer
+from tyke.models.embedded.engine import Engine, EngineServer, call
 from tyke.models.embedded.prompt_cache import Slot
 from tyke.models.http import HttpClientTransport
 

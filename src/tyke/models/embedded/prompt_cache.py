@@ -13,8 +13,7 @@ from tyke.core.errors import ModelError
 from tyke.core.events import Notice, RunIO
 from tyke.core.messages import Json
 from tyke.models.embedded import locks
-from tyke.models.embedded.control import call
-from tyke.models.embedded.engine import Engine, EngineServer, Launch, digest, prefix_dir
+from tyke.models.embedded.engine import Engine, EngineServer, Launch, call, digest, prefix_dir
 from tyke.models.embedded.progress import ReadingProgress
 
 SHORTEST = 48  # tokens: fewer are computed in about a second

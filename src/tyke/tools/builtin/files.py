@@ -5,8 +5,7 @@ from tyke.safety.plan import Plan, ToolOutput
 from tyke.tools.base import Excerpt, Existing, File, NewPath, ToolContext
 from tyke.tools.builtin import replace, transfer
 from tyke.tools.builtin.excerpt import Window, excerpt
-from tyke.tools.builtin.rewrite import EDIT_BYTES, counted, replace_in_many
-from tyke.tools.builtin.rewrite import rewrite as rewrite
+from tyke.tools.builtin.rewrite import EDIT_BYTES, counted, replace_in_many, rewrite
 from tyke.tools.locate import is_pattern, locate, require_file
 
 READ_BYTES = 200_000

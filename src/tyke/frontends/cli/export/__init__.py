@@ -57,7 +57,6 @@ def main(args: argparse.Namespace) -> int:
     subagents.check(session.agent, session.workspace.root)  # refuses a circle
     bundle = Bundle(session)
     runtime = packaging.runtime_files(PARTS, LIBRARIES)
-    runtime["tyke/models/embedded.py"] = PackedFile((HERE / "no_embedded.py").read_bytes())
     manifest = {
         "version": 1,
         "agent": bundle.top,
