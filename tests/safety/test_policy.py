@@ -13,8 +13,8 @@ from shell_context import bench  # noqa: F401
 from tyke.core.errors import ToolError
 from tyke.core.events import Answer
 from tyke.safety.plan import Plan
-from tyke.safety.policy import MODES, decide
-from tyke.safety.workspace import ZONES, Workspace
+from tyke.safety.policy import MODES, ZONES, decide
+from tyke.safety.workspace import Workspace
 from tyke.tools.approval import allowed
 
 EFFECTS = ("read", "write", "shell", "web", "trusted")

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from tyke.safety.workspace import Zone
-
+# From the most open to the most closed.
+Zone = Literal["agent_home", "inside", "git", "protected", "outside", "secret"]
+ZONES: tuple[Zone, ...] = ("agent_home", "inside", "git", "protected", "outside", "secret")
 Effect = Literal[
     "read",  # changes nothing: reading, calc, help, todo
     "write",  # changes files, or makes a tool or a skill

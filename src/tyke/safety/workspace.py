@@ -8,18 +8,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
+from tyke.safety.policy import Zone
 
 if TYPE_CHECKING:
     from tyke.safety.patterns import PathPattern
     from tyke.safety.permissions import Permissions
-
-# From the most open to the most closed.
-Zone = Literal["agent_home", "inside", "git", "protected", "outside", "secret"]
-ZONES: tuple[Zone, ...] = ("agent_home", "inside", "git", "protected", "outside", "secret")
 
 SOUL = ("USER.md", "IDENTITY.md", "MISSION.md", "GOALS.md", "MEMORY.md")
 PROTECTED = (

@@ -10,8 +10,7 @@ from tyke.core import paths
 from tyke.core.errors import ToolError
 from tyke.core.events import Answer, Question
 from tyke.safety.plan import Plan
-from tyke.safety.policy import Effect, Verdict, decide
-from tyke.safety.workspace import ZONES, Zone
+from tyke.safety.policy import ZONES, Effect, Verdict, Zone, decide
 from tyke.tools.base import ToolContext
 
 if TYPE_CHECKING:
