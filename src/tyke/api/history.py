@@ -47,7 +47,8 @@ def _message(item: Any) -> Message:
     if not isinstance(message, Message) or message.role not in PARTS:
         raise ValueError(f"its role must be one of {', '.join(PARTS)}")
     for part in message.parts:
-        typed = all(isinstance(getattr(part, key, kind()), kind) for key, kind in FIELDS.items())
+        stored = FIELDS.keys() & part.__match_args__
+        typed = all(isinstance(getattr(part, key), FIELDS[key]) for key in stored)
         if not isinstance(part, PARTS[message.role]) or not typed:
             raise ValueError(f"a {message.role} message cannot hold {part!r:.80}")
     return message

@@ -135,5 +135,4 @@ def cause_of(error: BaseException) -> str:
 def _resolve(host: str, port: int) -> Addresses:
     # Some resolvers would ask DNS about a.localhost, which could then be anywhere.
     name = "localhost" if host.endswith(".localhost") else host
-    asked = name.encode() if name.isascii() else name  # text would load the IDNA tables
-    return [(each[0], each[4]) for each in socket.getaddrinfo(asked, port, type=socket.SOCK_STREAM)]
+    return [(each[0], each[4]) for each in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)]
