@@ -129,13 +129,14 @@ class Conversation:
         if self.path is None:
             return
         try:
-            with open(self.path, "a+b", opener=_private) as file:
+            with open(self.path, "a+b", buffering=0, opener=_private) as file:
+                data = _line(record)
                 if file.tell() == 0:
-                    file.write(_line(self.header))
+                    data = _line(self.header) + data
                 elif file.seek(-1, os.SEEK_END) >= 0 and file.read(1) != b"\n":
-                    file.write(b"\n")  # a torn line must not swallow this one
-                file.write(_line(record))
-                file.flush()
+                    data = b"\n" + data  # a torn line must not swallow this one
+                while data:
+                    data = data[file.write(data) :]
                 self._seen = file.tell()
         except OSError as error:
             # A log with a gap would part calls from their results, so it ends here.

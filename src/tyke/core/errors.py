@@ -1,8 +1,7 @@
 """The errors whose message is meant for a person or a model, never for a traceback."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 ErrorKind = Literal[
     "outage",  # no connection, a stall, a cut stream or a 5xx
@@ -22,8 +21,7 @@ Setting = Literal[
 Wordings = Mapping[Setting, str]  # a front end's own advice, in which {} is a Problem's value
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """What went wrong, and the setting that would mend it."""
 
     cause: str  # true in every front end
@@ -42,7 +40,7 @@ class Problem:
 
 def prefixed(text: str, said: str | Problem) -> str | Problem:
     if isinstance(said, Problem):
-        return replace(said, cause=text + said.cause)
+        return said._replace(cause=text + said.cause)
     return (text + said).strip()
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 PLUGINS = "tyke.providers"  # each entry point is a function of a model's name and a ModelChoice
 
 
-@dataclass(frozen=True, repr=False)  # it holds a key
+@dataclass(frozen=True, eq=False, repr=False)  # it holds a key
 class Endpoint:
     """A server that speaks Chat Completions."""
 

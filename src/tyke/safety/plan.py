@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tyke.core.messages import Image
 from tyke.safety.policy import Effect
@@ -27,8 +27,7 @@ class ToolOutput:
     data: object = None  # what `text` was made from
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """New content for one file."""
 
     path: Path

@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from tyke.core.encoding import decode_text
 from tyke.safety.workspace import Workspace
@@ -17,8 +17,7 @@ CODE = r"(?ms:^[ \t]*(?P<fence>```+|~~~+).*?(?:^[ \t]*(?P=fence)|\Z))|``[^\n]*?`
 IMPORT = r"(?<![^\s(*])@(?P<name>(?:\\ |[^\s`\0]){1,500})"
 
 
-@dataclass(frozen=True)
-class SetupReader:
+class SetupReader(NamedTuple):
     """With a `repository` it reads that repository's files, and without one the user's own."""
 
     workspace: Workspace

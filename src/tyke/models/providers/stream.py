@@ -13,6 +13,7 @@ from tyke.models.providers.events import too_much
 MAX_CHARACTERS = 4_000_000  # about a million tokens, of text, reasoning and arguments together
 MAX_CALLS = 1_000
 WEIGHED_TOKENS = 4
+STRICT = json.JSONEncoder(allow_nan=False)
 
 
 @dataclass(eq=False, repr=False)
@@ -85,7 +86,7 @@ class MessageBuilder:
         """Provider data is logged and sent back unread, so it must be strict JSON."""
         kept = [self.provider_data, *(getattr(part, "provider_data", None) for part in self.parts)]
         try:
-            json.dumps(kept, allow_nan=False)
+            STRICT.encode(kept)
         except ValueError as error:
             raise TypeError(error) from None
 
@@ -111,7 +112,7 @@ def _arguments(value: Any) -> tuple[Json, str]:
         for _ in range(2):  # some models encode them twice
             if isinstance(value, str):
                 value = bounded_json.loads(value.strip() or "{}", strict=False)
-        json.dumps(value, allow_nan=False)
+        STRICT.encode(value)
     except ValueError as error:
         return {}, f"Not run: the arguments were cut off or are not JSON ({error}). Call again."
     if value is None or isinstance(value, dict):

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from tyke.core.bounded_json import check_depth
 from tyke.core.events import Emit, Event, RunIO, StreamReset, TextDelta
@@ -65,8 +66,7 @@ def split(text: str, schemas: Schemas, *, rambles: bool = False) -> tuple[str, l
     return "\n".join(filter(None, prose)), [call for span in spans for call in span.calls]
 
 
-@dataclass(frozen=True)
-class _Span:
+class _Span(NamedTuple):
     start: int
     end: int
     calls: list[ToolCall]

@@ -4,8 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tyke.core.messages import Json
 
@@ -132,8 +131,7 @@ def _scalar(text: str) -> Any:
         return text
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     opening: str
     read: CallParser
     closing: str = ""
