@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -32,6 +33,7 @@ def base_url(value: str, source: str, port: int | None = None) -> str:
     raise UsageError(f'{source} is "{value}", which is not a URL such as http://localhost:8000.')
 
 
+@lru_cache
 def route(base: str, version: str, path: str) -> str:
     """The URL of `path`, with `version` before it unless `base` names one, or `path` itself."""
     root, _, query = base.partition("?")

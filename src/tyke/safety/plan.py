@@ -13,8 +13,7 @@ Right = Literal["git", "net"]  # what the sandbox can grant a command: .git, or 
 TIMEOUT = 30.0
 
 
-@dataclass(frozen=True)
-class ToolOutput:
+class ToolOutput(NamedTuple):
     """A result that is more than its text."""
 
     text: str

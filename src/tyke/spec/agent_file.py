@@ -17,7 +17,7 @@ LARGEST_KEPT = 20_000_000  # of one that is sent in part: a hundred facts a day 
 MISFENCED = r"(?i)\s*([—–-]+\n)?(\w+:.*\n)*?tools:.*\n(.*\n)*?[—–-]+\n"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AgentSpec:
     """What an agent's file or folder says."""
 

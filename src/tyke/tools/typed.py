@@ -80,7 +80,8 @@ def schema_of(kind: Any, warn: Warn, within: tuple[Any, ...] = ()) -> Json:
 
 def convert(kind: Any, value: Any, where: str) -> Any:
     """A JSON value as the type `kind`. A ValueError names the place, which is under `where`."""
-    kind = _unaliased(kind)
+    if (kind := _unaliased(kind)) in (str, int, float, bool):
+        return value
     origin, args = typing.get_origin(kind) or kind, typing.get_args(kind)
     if adapter := _pydantic(kind):
         return _validated(adapter, value, where)

@@ -38,7 +38,8 @@ class Screen:
                 self._progress(event)
             case ToolCall():
                 self._call = event
-                self.status(f"· {call_line(event)}")
+                if self.live:
+                    self.status(f"· {call_line(event)}")
             case ToolProgress(_, text) if self._call and text.strip():
                 latest = text.strip().replace("\r", "\n").rpartition("\n")[2].expandtabs(1)
                 self.status(f"· {call_line(self._call, self.width // 3)} │ {latest}")
@@ -81,13 +82,14 @@ class Screen:
 
     def _result(self, result: ToolResult) -> None:
         call = self._call if self._call and self._call.id == result.call_id else None
-        what = call_line(call, self.width // 2) if call else result.name
+        width = self.width
+        what = call_line(call, width // 2) if call else result.name
         line = f"{MARKS.get(result.status, '·')} {what}"
         if result.status == "preview":
             self.say(line, "error", "yellow")
             self.detail(result.display, result.diff)
             return
-        summary = result_line(result, self.width - len(line) - 4)
+        summary = result_line(result, width - len(line) - 4)
         self.say(f"{line} → {summary}", "info", "dim" if result.status == "ok" else "yellow")
         if self.shows("verbose"):
             self.detail(result.display or result.text, result.diff)

@@ -43,7 +43,9 @@ def _extended(
     found: Encoded, more: list[Message], encode: Encode, key: str, apart: bool
 ) -> Encoded:
     found = found.copy()
-    for message in _with_images_apart(more) if apart else more:
+    if apart and any(result.images for message in more for result in message.results):
+        more = list(_with_images_apart(more))
+    for message in more:
         # Many chat templates insist that roles alternate.
         if message.role == "user" and found and found[-1][0].role == "user":
             message = Message("user", (*found.pop()[0].parts, Text("\n\n"), *message.parts))
@@ -58,7 +60,7 @@ def _with_images_apart(messages: list[Message]) -> Iterator[Message]:
         run, parts = list(group), list[Part]()
         for result in (result for message in run for result in message.results if result.images):
             parts += [Text(f"The image from {result.name} ({result.call_id}).\n"), *result.images]
-        yield from run + [Message("user", tuple(parts))] * bool(parts)
+        yield from [*run, Message("user", tuple(parts))] if parts else run
 
 
 def cached(message: Message, encode: Encode, key: str) -> bytes:
