@@ -258,13 +258,11 @@ def _is_at(url: str, domain: str) -> bool:
     return f".{urlsplit(url).hostname}".endswith(f".{domain}")
 
 
-@dataclass(eq=False, repr=False)
 class Sized:
     """Puts the user's word on a model's size in place of what is known of it."""
 
-    model: Model
-    window: int | None
-    small: bool | None
+    def __init__(self, model: Model, window: int | None, small: bool | None) -> None:
+        self.model, self.window, self.small = model, window, small
 
     @property
     def name(self) -> str:

@@ -13,7 +13,8 @@ Right = Literal["git", "net"]  # what the sandbox can grant a command: .git, or 
 TIMEOUT = 30.0
 
 
-class ToolOutput(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class ToolOutput:
     """A result that is more than its text."""
 
     text: str

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from tyke.safety.undo import UndoStep
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class NetworkPolicy:
+class NetworkPolicy(NamedTuple):
     """How far the web tools and skills may go."""
 
     opened: tuple[str, ...] = ()  # --allow-host: approved already, and may be private
@@ -68,7 +67,6 @@ Excerpt = Annotated[str, Hint("excerpt")]  # text from the file that `path` name
 Arithmetic = Annotated[str, Hint("arithmetic")]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Tool:
+class Tool(NamedTuple):
     spec: ToolSpec
     plan: Callable[[ToolContext, Json], Plan]  # gets arguments that fit the schema

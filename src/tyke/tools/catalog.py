@@ -106,7 +106,7 @@ def load(name: str, module: str | None = None) -> "Tool":
     if name not in _loaded:
         code = import_module(module or f"tyke.tools.builtin.{BUILT_IN[name]}")
         tool = function_tool(getattr(code, name)) if hasattr(code, name) else code.bundled(name)
-        _loaded.setdefault(name, replace(tool, spec=replace(tool.spec, parallel=name in PARALLEL)))
+        _loaded.setdefault(name, tool._replace(spec=replace(tool.spec, parallel=name in PARALLEL)))
     return _loaded[name]
 
 

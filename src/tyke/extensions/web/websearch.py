@@ -32,9 +32,8 @@ def plan(context: ToolContext, query: str, most: int) -> Plan:
     if base := context.setting("SEARXNG_URL"):
         wanted = _searxng_request(base, query)
         # The user chose this server, so it may be private. That approves nothing.
-        network = replace(
-            context.network, opened=(*context.network.opened, hosts.host_of(wanted.url))
-        )
+        opened = (*context.network.opened, hosts.host_of(wanted.url))
+        network = context.network._replace(opened=opened)
         trusting = replace(context, network=network)
         hosts.scope(network, wanted.url)
         scope = hosts.listed(wanted.url, context.network.opened) or hosts.host_of(wanted.url)

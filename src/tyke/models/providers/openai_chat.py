@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tyke.core import bounded_json
@@ -118,13 +117,11 @@ class OpenAIChat(HttpModel):
         draft.truncated = draft.truncated or reason in ("length", "model_length")
 
 
-@dataclass(eq=False, repr=False)
 class _Fragments:
-    id: str | None
-    index: int | None
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    extra: Any = None  # where Gemini's compatible endpoint puts its signature
+    def __init__(self, id: str | None, index: int | None) -> None:
+        self.id, self.index, self.name = id, index, ""
+        self.arguments: list[str] = []
+        self.extra: Any = None  # where Gemini's compatible endpoint puts its signature
 
 
 def _join(calls: list[_Fragments], fragment: Json, draft: MessageBuilder) -> None:

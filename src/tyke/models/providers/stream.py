@@ -1,7 +1,6 @@
 """Adds the pieces of a streamed reply up to a message."""
 
 import json
-from dataclasses import dataclass, field
 from typing import Any
 
 from tyke.core import bounded_json
@@ -16,24 +15,21 @@ WEIGHED_TOKENS = 4
 STRICT = json.JSONEncoder(allow_nan=False)
 
 
-@dataclass(eq=False, repr=False)
 class MessageBuilder:
     """A reply so far. It counts only once its format's end marker has made it `whole`."""
 
-    emit: Emit
-    request: Request
-    sent: bytes  # its body
-    parts: list[Part] = field(default_factory=list)
-    usage: Usage | None = None
-    cost: float | None = None
-    provider_data: ProviderData = None
-    truncated: bool = False
-    whole: bool = False
-    resume: str = ""  # set when the server has paused the reply: its token for going on
-    logprobs: list[tuple[str, list[tuple[str, float]]]] = field(default_factory=list)
-    _words: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
-    _ids: set[str] = field(default_factory=set)
-    _characters: int = 0
+    def __init__(self, emit: Emit, request: Request, sent: bytes) -> None:
+        self.emit, self.request, self.sent = emit, request, sent  # `sent` is the request's body
+        self.parts: list[Part] = []
+        self.usage: Usage | None = None
+        self.cost: float | None = None
+        self.provider_data: ProviderData = None
+        self.truncated = self.whole = False
+        self.resume = ""  # set when the server has paused the reply: its token for going on
+        self.logprobs: list[tuple[str, list[tuple[str, float]]]] = []
+        self._words: tuple[list[str], list[str]] = [], []
+        self._ids: set[str] = set()
+        self._characters = 0
 
     def measure(self, text: str) -> None:
         """Count a piece that is kept against the limit."""
