@@ -129,15 +129,7 @@ class Conversation:
         if self.path is None:
             return
         try:
-            with open(self.path, "a+b", buffering=0, opener=_private) as file:
-                data = _line(record)
-                if file.tell() == 0:
-                    data = _line(self.header) + data
-                elif file.seek(-1, os.SEEK_END) >= 0 and file.read(1) != b"\n":
-                    data = b"\n" + data  # a torn line must not swallow this one
-                while data:
-                    data = data[file.write(data) :]
-                self._seen = file.tell()
+            self._seen = _append(self.path, _line(record), self.header)
         except OSError as error:
             # A log with a gap would part calls from their results, so it ends here.
             self._problem = (
@@ -166,5 +158,16 @@ def _line(record: Json) -> bytes:
     return COMPACT.encode(record).encode() + b"\n"
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def _append(path: Path, data: bytes, header: Json) -> int:
+    """Returns the log's new size."""
+    log = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
+    try:
+        if os.lseek(log, 0, os.SEEK_END) == 0:
+            data = _line(header) + data
+        elif os.lseek(log, -1, os.SEEK_END) >= 0 and os.read(log, 1) != b"\n":
+            data = b"\n" + data  # a torn line must not swallow this one
+        while data:
+            data = data[os.write(log, data) :]
+        return os.lseek(log, 0, os.SEEK_CUR)
+    finally:
+        os.close(log)

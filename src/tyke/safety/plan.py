@@ -38,6 +38,8 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
+    """What a call would read, write or run, and the function that does it."""
+
     effect: Effect
     run: Callable[[], "str | ToolOutput"]  # raises ToolError to fail
     title: str = ""  # the question, without its mark: "Edit a.txt"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -108,7 +109,7 @@ def risk_warning(risks: Mapping[str, str]) -> str:
 def rules_in_force(context: ToolContext) -> Permissions | None:
     """Those of the settings, of this project and of this conversation; None if there are none."""
     rules, said = context.workspace.permissions, context.run.conversation.state.get("rules")
-    if said or (paths.config_dir() / "permissions.json").exists():
+    if said or os.path.exists(os.path.join(paths.config_dir(), "permissions.json")):
         from tyke.safety import project_rules
         from tyke.safety.permissions import Permissions
 
