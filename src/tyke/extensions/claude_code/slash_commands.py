@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from tyke.core import frontmatter
 from tyke.core.errors import UsageError
 from tyke.core.messages import Json
+from tyke.extensions.claude_code.shell_text import ShellText, quoting
 from tyke.safety.workspace import Workspace, claude_folders, project_folders
 from tyke.spec.setup_files import SetupReader, files_under, imports
 
@@ -117,24 +117,17 @@ class _Filler:
         return value
 
     def shell(self, line: str) -> str:
-        """A value that the shell could take for code is passed in a variable."""
-        assignments: list[str] = []
+        """`line`, filled in so that each value stays text. `\\$1` is left to the shell."""
+        text = ShellText()
 
         def fill(found: re.Match[str]) -> str:
-            if (value := self.value(found)) is None:
+            before = line[: found.start()]
+            if quoting(before) == "escaped" or (value := self.value(found)) is None:
                 return found[0]
-            if re.fullmatch(r"[\w@+=:,./ -]*", value):
-                return value
-            if sys.platform == "win32":
-                raise UsageError(f"cmd could take {value!r} for a command, so it is not passed.")
-            name = f"argument{len(assignments)}"
-            assignments.append(f"{name}={shlex.quote(value)}; ")
-            unquoted = re.sub(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", "", line[: found.start()])
-            in_single_quotes = re.match(r"""[^"]*'""", unquoted)
-            return f"'\"${name}\"'" if in_single_quotes else f"${{{name}}}"
+            return text.after(before, value, split=found["word"] == "ARGUMENTS")
 
         filled = re.sub(PLACEHOLDER, fill, line)
-        return "".join([*assignments, filled])
+        return "".join([*text.assignments, filled])
 
 
 def discover(workspace: Workspace) -> dict[str, SlashCommand]:
