@@ -6,7 +6,7 @@ import copy
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from tyke.core import compaction, loop
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import redacted
 from tyke.core.conversation import Conversation
-from tyke.core.errors import LimitError, Problem, UsageError
+from tyke.core.errors import LimitError, Problem, TykeError, UsageError
 from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
 from tyke.core.limits import Price, UsageLimits
 from tyke.core.messages import Message, Part, Text, ToolCall, ToolResult
@@ -92,6 +92,7 @@ class Session:
         self.resources = Resources(shared=Resources())
         self._lasting = True  # whether they outlive a run
         self._model = [model] if model else []  # opened at first use, and shared with forks
+        self._small = False  # whether the model is, as far as is known
         self._runner: ExtensionRunner  # during a run
 
     @property
@@ -104,12 +105,31 @@ class Session:
 
     @property
     def mode(self) -> Mode:
-        return self.options.mode or self.settings.config.get("mode", self.usual_mode)
+        return self.chosen_mode or self.usual_mode
+
+    @property
+    def chosen_mode(self) -> Mode | None:
+        """The mode that a flag or a setting names."""
+        if self.options.mode or self.options.usual_mode:
+            return self.options.mode
+        configured: Mode | None = self.settings.config.get("mode")
+        return configured
 
     @property
     def usual_mode(self) -> Mode:
-        """The mode when no flag or setting names one."""
+        """The mode when the user chose none. A small model may take a question for an order."""
+        if self._small:
+            return "ask"
+        return self.options.usual_mode or self.folder_mode
+
+    @property
+    def folder_mode(self) -> Mode:
         return "auto" if self.workspace.in_git else "ask"
+
+    @property
+    def inherited_options(self) -> Options:
+        """For a session that works for this one. It gets this mode, or `ask` for a small model."""
+        return replace(self.options, mode=self.chosen_mode, usual_mode=self.usual_mode)
 
     @property
     def model_choice(self) -> model_choice.NamedModel:
@@ -121,6 +141,18 @@ class Session:
             choices = self.agent, self.options, self.settings, self.host.transport
             self._model.append(model_choice.open_model(*choices))
         return self._model[0]
+
+    def settle_mode(self, cancel: CancelToken) -> None:
+        """Learn the model's size before a turn, if `mode` hangs on it. Nothing is downloaded."""
+        if self.chosen_mode or self.mode == "ask":
+            return
+        from tyke.models.toolcalling.strategies import expected
+
+        with suppress(TykeError, OSError):  # a fault is left for the first turn
+            model = getattr(self.model, "preferred", self.model)  # of a chain of fallbacks
+            self._small = expected(model)[0].small
+            if not model.name.startswith("local:"):  # which would have to be loaded
+                self._small = model.connect(RunIO(cancel=cancel)).small
 
     def send(
         self,
@@ -160,7 +192,7 @@ class Session:
         twin._model = [model] if model else self._model
         if root:
             twin.workspace = replace(self.workspace, root=root.resolve())
-            twin.options = replace(self.options, mode=self.mode)
+            twin.options = self.inherited_options
         twin.conversation = conversation or logs.start(twin.workspace.root, logged=self.options.log)
         return twin
 
@@ -200,6 +232,8 @@ class Session:
         run = RunContext(self.conversation, self._limits(), self.redact, io)
         with ExitStack() as stack:
             self._warn(run)
+            if capabilities:
+                self._small = capabilities.small
             self._open(run, stack, capabilities or Capabilities(), {"dry_run": True} | context)
             yield run
 
@@ -232,7 +266,9 @@ class Session:
                 from tyke.models import prices
 
                 prices.require(self.model.name)
-            self._open(run, stack, self.model.connect(run), {})
+            capabilities = self.model.connect(run)
+            self._small = capabilities.small
+            self._open(run, stack, capabilities, {})
             stack.enter_context(logs.held(self.conversation))
             setup = resume.setup(self.options, self.identity, self.model.name, self.tool_names)
             self.conversation.remember("setup", redacted(setup, self.redact))
@@ -261,7 +297,12 @@ class Session:
 
     def reply(self, request: Request, run: RunContext) -> Message:
         send = partial(self._runner.reply, send=run.metered(self.model))
-        return compaction.reply(self.model, request, run, send)
+        message = compaction.reply(self.model, request, run, send)
+        if not self.chosen_mode and self.mode != "ask" and self.model.connect(run).small:
+            self._small = True  # a fallback has taken over
+            self._runner.context = replace(self._runner.context, mode=self.mode)
+            run.emit(Notice(f"That is a small model, so the mode is {self.mode}.", "warn"))
+        return message
 
     def dispatch(self, call: ToolCall, run: RunContext, *, preview: bool) -> ToolResult:
         return self._runner.dispatch(call, preview)
@@ -323,7 +364,7 @@ class Session:
         """Run a sub-agent, with no more rights than this run has, and on its budget and clock."""
         run = self._runner.context.run
         agent = replace(agent, tools=tuple(name for name in agent.tools if name in self.tool_names))
-        options = self.options.for_subagent(self.workspace.root, self.mode)
+        options = self.inherited_options.for_subagent(self.workspace.root)
         named = model_choice.named_model(agent, options, self.settings)
         host = replace(self.host, workspace=self.workspace, secrets=self.secrets)
         child = Session(

@@ -89,10 +89,9 @@ class Cluster:
             cause = str(error).strip().partition("\n")[0]
             raise TykeError(f"Cannot join a Ray cluster at {self._address}: {cause}") from error
         options = replace(
-            session.options,
+            session.inherited_options,
             cwd=session.workspace.root,
             model=session.model_choice[0],
-            mode=session.mode,
             functions=tuple(path.resolve() for path in session.options.functions),
         )
         kind: Any = ray.remote(Node)

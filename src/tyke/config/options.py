@@ -37,6 +37,7 @@ class Options:
     functions: tuple[Path, ...] = ()
     mcp: bool = True  # whether MCP servers may start
     mode: Mode | None = None
+    usual_mode: Mode | None = None  # with no `mode`: the default, in place of the folder's own
     allow_hosts: tuple[str, ...] = ()
     allow_net: bool = False
     sandbox: bool = True
@@ -52,10 +53,10 @@ class Options:
     priced: bool = False  # someone will see the cost, so it is worth working out
     debug: bool = False  # report model traffic as notices
 
-    def for_subagent(self, cwd: Path, mode: Mode) -> "Options":
+    def for_subagent(self, cwd: Path) -> "Options":
         """The same rights, without what is particular to the parent's task."""
         # The parent's clock and its count of turns already bind the sub-agent.
         unset: dict[str, Any] = dict.fromkeys(
             ("system", "schema", "tools", "resume", "timeout", "max_turns")
         )
-        return replace(self, cwd=cwd, mode=mode, functions=(), mcp=False, log=False, **unset)
+        return replace(self, cwd=cwd, functions=(), mcp=False, log=False, **unset)

@@ -112,7 +112,11 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("--schema", metavar="FILE_OR_JSON", help="a JSON Schema that the answer must fit")
 
     add = parser.add_argument_group("rights and limits").add_argument
-    add("--mode", choices=MODES, help="default: auto in a git repository, else ask")
+    add(
+        "--mode",
+        choices=MODES,
+        help="default: auto in a git repository, else (or for a small model) ask",
+    )
     add("-y", "--yolo", dest="mode", action="store_const", const="yolo", help="--mode yolo")
     add("--allow-host", action="extend", type=_names, metavar="H", help="let web tools reach H")
     add("--allow-net", action="store_true", help="give the sandbox the network")

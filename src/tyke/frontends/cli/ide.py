@@ -32,7 +32,8 @@ model = ""
 # The model to try when that one is down, or a list of them. It may stay empty.
 fallback = ""
 
-# What needs your yes: preview, ask, auto or yolo. By default auto in a git repository, else ask.
+# What needs your yes: preview, ask, auto or yolo.
+# By default it is auto in a git repository, and ask elsewhere or for a small model.
 # mode = "ask"
 """
 

@@ -36,6 +36,10 @@ class OpenRouter(OpenAIChat):
             draft.cost = cost if 0 <= cost < 1e6 else None
 
 
+class _Loading(Exception):
+    """llama.cpp answers 503 until it has loaded its model."""
+
+
 class SelfHosted(OpenAIChat):
     """Asks the server once what it runs. One that does not say is treated as any other."""
 
@@ -46,8 +50,14 @@ class SelfHosted(OpenAIChat):
     def connect(self, io: RunIO) -> Capabilities:
         super().connect(io)
         if not self._asked:
-            with suppress(ModelError, AttributeError, LookupError, TypeError):
-                self._learn(io)
+            try:
+                with suppress(AttributeError, LookupError, TypeError):
+                    self._learn(io)
+            except ModelError as error:
+                if isinstance(error.__cause__, ConnectionRefusedError):  # it may yet be started
+                    return self.capabilities
+            except _Loading:
+                return self.capabilities
             self._asked = True
         return self.capabilities
 
@@ -82,4 +92,6 @@ class SelfHosted(OpenAIChat):
     def _get(self, url: str, io: RunIO) -> Json:
         headers = {"User-Agent": "tyke"} | self.headers()
         with self.transport.open(url, None, headers, cancel=io.cancel, stall=PROBE_SECONDS) as got:
+            if got.status == 503:
+                raise _Loading
             return next(events(got.chunks), {}) if got.status == 200 else {}
