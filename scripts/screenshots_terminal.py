@@ -81,7 +81,7 @@ def chat(terminal: Terminal, server: Server) -> None:
     terminal.start("tyke", "--mode", "ask").wait("›")
     terminal.enter(TASK)
     terminal.wait("[y]es")
-    terminal.type("y")
+    terminal.enter("y")
     terminal.wait("Changed:")
     terminal.enter("Run the tests")
     terminal.wait("[y]es")

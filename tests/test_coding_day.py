@@ -71,7 +71,7 @@ def day(ws, server, command, name):
         terminal.enter("Commit")
         terminal.wait("[y]es")
         terminal.wait("git commit -qam Rename", scrolled=False)
-        terminal.type("y")
+        terminal.enter("y")
         terminal.wait("Committed.")
         terminal.wait("Esc stops", gone=True, scrolled=False)
         assert git(ws, "log", "--format=%s") == "Rename\nStart\n"

@@ -21,6 +21,22 @@ def test_a_broken_approve_warns_and_allows_nothing(ws):
     assert not (ws / "a.txt").exists()
 
 
+@pytest.mark.parametrize("said", ["no", "not now", "always", "", None, False])
+def test_approve_allows_nothing_by_a_value_that_is_merely_true(ws, said):
+    model = ScriptedModel(WRITE, "Done.")
+    Agent(tools=["write_file"], model=model, cwd=ws, approve=lambda *_: said).run("go")
+    assert not (ws / "a.txt").exists()
+    assert (said if said in ("not now", "always") else "said no.") in model.heard[-1]
+
+
+def test_approve_may_say_yes_in_a_word_but_not_by_another_type(ws):
+    model = ScriptedModel(WRITE, "No.", WRITE, "Done.")
+    agent = Agent(tools=["write_file"], model=model, cwd=ws)
+    with pytest.warns(UserWarning, match="gave tuple, not bool"):
+        assert not agent.run("go", approve=lambda *_: (False, "too risky")).changed
+    assert agent.run("go", approve=lambda *_: "Yes").changed == ("a.txt",)
+
+
 def test_one_file_needs_no_list_and_an_async_generator_is_read(ws):
     async def count():
         yield 1

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from tyke.batch.output import ItemRow
     from tyke.testing import ScriptedModel
 
-Approve = Callable[[str, str], bool | Awaitable[bool]]
+Approve = Callable[[str, str], bool | str | Awaitable[bool | str]]
 Files = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
@@ -75,7 +75,8 @@ class Agent:
             mode: What runs without asking: preview, plan, ask, auto or yolo.
             max_turns: The most replies of the model in one run.
             approve: `approve(title, detail)` says whether a call may run, and may be async.
-                Without it, a call that needs approval ends the run.
+                True allows it. Text is read as if typed at a terminal, so all but `y` and `yes`
+                is a no, with that reason. Without it, a call that needs approval ends the run.
             extensions: Instances of Extension. All the runs of this agent share them.
             api_key: The key for `model`, in place of its provider's variable.
             base_url: The address of the model's server.
@@ -310,13 +311,17 @@ class Agent:
 
 
 def _ask(approve: Approve, cancel: CancelToken, question: Question) -> Answer:
-    if question.choices:  # no call but a matter for a person, such as trusting a project
-        return Answer("skip")
-    wants_text = question.kind in ("secret", "line")
+    if question.choices or question.wants_text:  # a matter for a person, such as trust or a secret
+        return question.unanswered()
     try:
-        yes = not wants_text and resolve(approve(question.title, question.detail), cancel)
+        said = resolve(approve(question.title, question.detail), cancel)
     except Exception as error:  # it goes on to the model, where the programmer would not see it
         if not cancel.cancelled:
             warnings.warn(f"`approve` raised {error!r}, so the call did not run.", stacklevel=1)
         raise
-    return Answer("yes" if yes else "no")
+    if isinstance(said, str):
+        return replace(question, always=False, rules=()).read(said)
+    if not isinstance(said, bool | None):
+        kind = type(said).__name__
+        warnings.warn(f"`approve` gave {kind}, not bool, so the call did not run.", stacklevel=1)
+    return Answer("yes" if said is True else "no")

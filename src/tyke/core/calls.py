@@ -10,6 +10,7 @@ from tyke.core.run_context import RunContext
 
 CUT_OFF = "Not run: your reply was cut off. Make the call again, with less in it."
 STEERED = "Not run: the user has sent a new message. Read it first."
+OBJECTED = "Not run: the user has refused an earlier call. Read their reason first."
 AT_ONCE = 8
 
 Dispatch = Callable[..., ToolResult]
@@ -20,6 +21,7 @@ def execute(
 ) -> Iterator[tuple[ToolCall, ToolResult]]:
     """Neighbouring calls of `parallel` tools run side by side, and the others one by one."""
     preview = False  # once a call is held back, those after it are only shown too
+    run.objected = False
 
     def result_of(call: ToolCall) -> ToolResult:
         run.cancel.check()
@@ -27,6 +29,8 @@ def execute(
             return ToolResult(call.id, call.name, call.error or CUT_OFF, "error")
         if run.steering:
             return ToolResult(call.id, call.name, STEERED, "skipped")
+        if run.objected:
+            return ToolResult(call.id, call.name, OBJECTED, "skipped")
         return dispatch(call, run, preview=preview)
 
     threads = sys.platform != "emscripten"

@@ -1,9 +1,9 @@
 """What a run tells its front end, and what it asks of it."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import Wordings
@@ -11,6 +11,8 @@ from tyke.core.messages import Message, Part, ToolCall, Usage
 
 Level = Literal["debug", "info", "warn", "error"]
 Ending = Literal["done", "failed", "invalid", "unapproved", "limit", "interrupted"]
+Choice = Literal["yes", "always", "project", "skip", "no"]  # "always" is for the conversation
+Word = TypeVar("Word", bound=str)
 
 ENDINGS: dict[int, Ending] = {
     0: "done",
@@ -97,17 +99,62 @@ class Question:
     rules: tuple[str, ...] = ()  # what "always, in this project" would allow, if that is on offer
     choices: tuple[str, ...] = ()  # the only answers on offer, such as ("yes", "skip")
 
-    def unanswered(self) -> "Answer":
+    @property
+    def wants_text(self) -> bool:
+        return self.kind in ("secret", "line")
+
+    @property
+    def offered(self) -> dict[Choice, str]:
+        """The answers that may be given, each with the phrase that people are shown."""
+        if self.wants_text:
+            return {"yes": "yes", "no": "no"}
+        offered: dict[Choice, str] = {"yes": "yes"}
+        if self.always:
+            offered["always"] = "always"
+        if self.rules:
+            offered["project"] = "always in this project"
+        if "no" in self.choices or not self.choices:
+            offered["no"] = "no"
+        if "skip" in self.choices:
+            offered["skip"] = "skip"
+        return offered
+
+    def read(self, typed: str) -> "Answer":
+        """What all that was typed before Enter means. Every front end reads answers with this."""
+        text = typed.strip()
+        if self.wants_text:
+            return Answer("yes" if text else "no", text)
+        if choice := chosen(text, self.offered):
+            return Answer(choice)
+        return self.unanswered(text)
+
+    def pick(self, button: str, text: str = "") -> "Answer":
+        """What a button means, by its Choice. One that was not on offer chooses nothing."""
+        for choice in self.offered:
+            if choice == button:
+                return Answer(choice, text)
+        return self.unanswered("" if self.wants_text else text)  # a secret must not be a reason
+
+    def unanswered(self, reason: str = "") -> "Answer":
         """For when the person did not choose. A no to one with `choices` would be remembered."""
-        return Answer("skip" if self.choices else "no")
+        return Answer("skip" if self.choices else "no", reason)
 
 
 @dataclass(frozen=True)
 class Answer:
     """What the person said to a Question."""
 
-    choice: Literal["yes", "always", "project", "skip", "no"]  # "always" is for the conversation
+    choice: Choice
     text: str = ""  # the reason for a no, or the text that was asked for
+
+
+def chosen(typed: str, offered: Mapping[Word, str]) -> Word | None:
+    """The word on offer that the whole of `typed` is: that word, its initial or its phrase."""
+    text = typed.strip().rstrip(".!").lower()
+    for word, phrase in offered.items():
+        if text in (word, word[0], phrase.lower()):
+            return word
+    return None
 
 
 Emit = Callable[[Event], None]

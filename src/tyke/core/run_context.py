@@ -8,7 +8,7 @@ from tyke.core.codec import Redact, redacted
 from tyke.core.conversation import Conversation
 from tyke.core.events import Answer, Event, Notice, Question, RunEnd, RunIO, StreamReset, TextDelta
 from tyke.core.limits import UsageLimits
-from tyke.core.messages import Message, ToolResult
+from tyke.core.messages import Message, Text, ToolResult
 from tyke.core.model import Model, Request, Send
 
 
@@ -25,6 +25,7 @@ class RunContext(RunIO):
         self.irreversible: dict[str, str] = {}  # those that undo cannot take back, and why
         self.streamed: list[str] = []  # the reply so far, while one is being written
         self.started: set[str] = set()  # calls that began ahead of their turn, side by side
+        self.objected = False  # the person has refused a call of this reply, and said why
         self.direct = False  # a person makes the calls, so results hold no remarks for a model
         self._redact, self._io = redact, io
         self._asking = threading.RLock()  # calls that run side by side ask one at a time
@@ -77,4 +78,11 @@ class RunContext(RunIO):
         assert self._io.ask
         with self._asking:
             self.cancel.check()
-            return self._io.ask(redacted(question, self.redact))
+            said = self._io.ask(redacted(question, self.redact))
+        answer = question.pick(said.choice, said.text)
+        if answer.text and not question.wants_text:
+            if answer.choice == "no":
+                self.objected = True
+            elif answer.choice == "skip":  # it is about no call, whose result could tell the model
+                self.steering.append([Text(answer.text)])
+        return answer

@@ -108,6 +108,48 @@ def test_an_argument_in_a_shell_line_stays_text(project, chat, form):
     assert chat(f"/go {words}") == words
 
 
+@pytest.mark.parametrize(
+    "words", ["2 * 3", "a touch y", "[a-z]* ?? {a,b} ~", "`touch y` \\ $HOME # 'x' & >y", "é\n*"]
+)
+def test_an_argument_stays_text_however_the_line_quotes_it(project, chat, words):
+    lines = [
+        "echo $ARGUMENTS",
+        'echo "$ARGUMENTS"',
+        "echo '$ARGUMENTS'",
+        "echo $'$ARGUMENTS'",
+        'x=$ARGUMENTS; echo "$x"',
+        "# it's a comment\necho $ARGUMENTS",
+        "echo \"$(echo '$ARGUMENTS')\"",
+        'echo "`echo $ARGUMENTS`"',
+        'echo "${unset:-$ARGUMENTS}"',
+        "cat <<< $ARGUMENTS",
+        "cat <<END\n$ARGUMENTS\nEND",
+        "cat <<'END'\n$ARGUMENTS\nEND",
+        ": <<END\nit's\nEND\necho $ARGUMENTS",
+        "[[ -n $ARGUMENTS ]] && echo $ARGUMENTS",
+    ]
+    project.put("a.md", "")
+    project.put("~/.claude/commands/go.md", "```!\n{}\n```".format("\n".join(lines)))
+    assert chat(f"/go {words}") == "\n".join([words] * len(lines))
+    assert not (project.root / "y").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "words", "output"),
+    [
+        ("printf '<%s>' $ARGUMENTS", "a * b", "<a><*><b>"),
+        ("printf '<%s>' \"$ARGUMENTS\"", "a  * b", "<a  * b>"),
+        ("printf '<%s>' $1 $2", '"a b" "* c"', "<a b><* c>"),
+        ("echo *.md $1 \\$1", "*", "a.md * $1"),
+        ("echo $(( $ARGUMENTS ))", "2 * 3", "6"),
+    ],
+)
+def test_only_unquoted_arguments_part_at_spaces(project, chat, line, words, output):
+    project.put("a.md", "")
+    project.put("~/.claude/commands/go.md", f"!`{line}`")
+    assert chat(f"/go {words}") == output
+
+
 def test_a_one_shot_run_takes_a_command_too(project, server, tyke):
     project.put(".claude/commands/go.md", "Review $1 on !`echo main`")
     server.default = "Done."
@@ -129,6 +171,6 @@ def test_in_a_terminal(project, server, front_end):
         terminal.start("tyke", *front_end).wait(" tokens")
         terminal.enter("/review a.py")
         terminal.wait("[y]es", timeout=10)
-        terminal.type("y")
+        terminal.enter("y")
         terminal.wait("Looks fine.")
     assert server.requests[0]["messages"][-1]["content"].endswith("Review a.py on main")

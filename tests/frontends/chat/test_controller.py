@@ -76,19 +76,23 @@ def test_the_footer_adds_up_context_and_cost(ws, server):
 def test_always_answers_the_next_question_too(person, server, ws):
     server.script(write(), write("b.txt"), "Done.")
     assert "+one" in person.say("write")
-    assert list(person.controller.choices) == ["y", "a", "p", "n"]
+    assert list(person.controller.choices) == ["yes", "always", "project", "no"]
     shown = person.answer("a")
     assert shown.count("+one") == 1, "the diff that was approved is not shown twice"
     assert (ws / "b.txt").exists()
 
 
-def test_a_letter_in_mid_word_is_no_answer(person, server):
-    server.script(write(), "Done.")
+def test_a_line_that_was_begun_before_the_question_is_no_yes(person, server, ws):
+    def meanwhile(body):
+        person.controller.typing("y")
+        return write()
+
+    server.script(meanwhile, "Done.")
     person.say("write")
-    person.controller.typing("ple")
-    assert not person.controller.takes("a")
-    person.controller.typing("")
-    assert person.controller.takes("a")
+    assert "answer again" in person.say("y") and not (ws / "a.txt").exists()
+    person.controller.typing("y")
+    assert "Done." in person.say("y") and (ws / "a.txt").exists()
+    assert "y" not in person.controller.history.lines
 
 
 def test_an_interrupt_releases_a_question_and_drops_the_queue(person, server, ws):
@@ -117,11 +121,19 @@ def test_a_line_typed_during_a_turn_comes_before_its_calls(ws, server):
     assert person.controller.session.conversation.messages == []
 
 
-def test_a_line_typed_under_a_question_refuses_the_call(person, server, ws):
+@pytest.mark.parametrize("line", ["please do not", "yes, but call it b", "a\nb", "skip"])
+def test_any_other_line_refuses_the_call_and_skips_the_rest(person, server, ws, line):
+    server.script([write(), write("b.txt")], "Fine.")
+    person.say("write")
+    assert "Fine." in person.say(line) and not list(ws.iterdir())
+    refused, skipped = (message["content"] for message in server.requests[-1]["messages"][-2:])
+    assert refused.endswith(f"said no: {line}") and skipped.startswith("Not run")
+
+
+def test_a_bare_enter_is_a_no(person, server, ws):
     server.script(write(), "Fine.")
     person.say("write")
-    assert "Fine." in person.say("call it b.txt") and not (ws / "a.txt").exists()
-    assert last_said(server) == "call it b.txt"
+    assert "Fine." in person.say("") and not list(ws.iterdir())
 
 
 def test_rewind_takes_back_messages_files_and_todos_and_the_log_keeps_them(ws, server, tyke):
@@ -154,13 +166,14 @@ def test_rewind_goes_back_past_a_compaction(person, server):
     assert [len(m.text) for m in person.controller.session.conversation.messages] == [3, 10_000]
 
 
-def test_one_key_carries_out_a_plan(ws, server):
+def test_only_a_yes_carries_out_a_plan(ws, server):
     person = Person(ws, mode="yolo")
     person.say("/mode plan")
     server.script(write(), "1. Write b.", "1. Write a.", write(), "Done.")
     person.say("add a file")
     assert person.controller.question.title == "Carry out this plan"
-    person.say("call it a")
+    person.say("you must call it a")
+    assert last_said(server).endswith("you must call it a")
     assert not (ws / "a.txt").exists()
     assert "Done." in person.answer("y") and person.controller.session.mode == "yolo"
     assert (ws / "a.txt").exists() and not person.controller.question
@@ -395,7 +408,7 @@ def test_a_line_typed_under_the_question_of_trust_is_no_lasting_answer(ws, serve
     (ws / ".claude/settings.json").write_text('{"permissions": {"allow": ["Bash(ls:*)"]}}')
     person, server.default = Person(ws), "Fine."
     person.say("one")
-    assert "are not in use" in person.say("two")
+    assert "are not in use" in person.say("two") and last_said(server).endswith("two")
     person.say("three")
     assert person.controller.question.title.startswith("Trust")
     person.controller.close()
@@ -415,3 +428,18 @@ def test_resume_lists_a_conversation_by_its_first_line(person, server):
         person.say(line)
     rows = [row.strip() for row in person.say("/resume").strip().splitlines()[-2:]]
     assert rows[0].endswith("  (all taken back)") and rows[1].endswith("  about pears")
+
+
+def test_the_default_mode_follows_the_model_until_one_is_chosen(ws, server):
+    subprocess.run(["git", "init", "-q"], cwd=ws, check=True)
+    person, server.default = Person(ws), "Fine."
+    person.say("/mode plan")
+    person.say("plan it")
+    assert "The mode is auto." in person.say("y")
+    assert "The mode is ask." in person.say("/model local:")
+    assert " · ask · " in person.controller.footer(100)
+    person.say("/model openai:mock")
+    assert " · auto · " in person.controller.footer(100)
+    person.say("/mode auto")
+    person.say("/model local:")
+    assert " · auto · " in person.controller.footer(100)

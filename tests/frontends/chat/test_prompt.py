@@ -37,9 +37,9 @@ def test_approve_refuse_and_leave(terminal, server, ws):
     chat(terminal)
     terminal.enter("write")
     assert "+one" in terminal.wait("a.txt? [y]es, [a]lways, always in this [p]roject, [n]o")
-    terminal.type("y")
+    terminal.enter("y")
     terminal.wait("b.txt? [y]es")
-    terminal.enter("nany other name")  # the `n`, and the reason straight after it
+    terminal.enter("any other name")
     terminal.wait("Changed: a.txt")
     coloured = terminal.screen(colours=True, scrolled=True)
     assert re.search(r"\x1b\[32m\+one", coloured) and re.search(r"\x1b\[35mreturn", coloured)

@@ -217,7 +217,7 @@ def test_it_chats_and_asks_on_a_terminal(export, server, ws):
         terminal.wait("Ctrl-D leaves")
         terminal.enter("write it")
         terminal.wait("[y]es")
-        terminal.type("y")
+        terminal.enter("y")
         terminal.wait("Written \\x1b[2J.")
         terminal.wait("undo takes it back)\n>")
         terminal.enter("and now?")

@@ -32,13 +32,11 @@ def test_a_question_reaches_the_terminal_from_the_middle_of_a_pipe(terminal, ser
     server.script(*(call("write_file", path=name, content="new\n") for name in "abcd"), "done")
     terminal.start("sh", "-c", "echo input | tyke 'do it' 2>../err >../out")
     assert "+new" in terminal.wait("Create a? [y]es, [a]lways, always in this [p]roject, [n]o")
-    terminal.type("n")
-    terminal.wait("Why not?")
     terminal.enter("call it b")
     terminal.wait("Create b?")
-    terminal.type("y")
+    terminal.enter("y")
     terminal.wait("Create c?")
-    terminal.type("a")
+    terminal.enter("a")
     assert terminal.ended() == 0
     assert sorted(path.name for path in ws.iterdir()) == ["b", "c", "d"]
     assert "call it b" in server.requests[1]["messages"][-1]["content"]

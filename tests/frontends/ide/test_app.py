@@ -105,13 +105,14 @@ async def test_neither_side_overwrites_the_other_unasked(ws, server):
         assert isinstance(person.ide.screen, ChoiceDialog)
         await person.press("escape")
         assert (person.editor.current.text, file.read_text()) == ("#x = 1\n", "x = 2\n")
-        await person.press("ctrl+s", "r")
+        await person.press("ctrl+s", "r", "enter")
         assert person.editor.current.text == "x = 2\n"
         await person.press("ctrl+z")
         file.write_text("x = 3\n")
         await person.press("ctrl+s")
+        await person.press(*"oops", "enter")
         assert file.read_text() == "x = 3\n"
-        await person.press("o")
+        await person.press("ctrl+s", "o", "enter")
         assert file.read_text() == "#x = 1\n"
 
 
@@ -122,9 +123,9 @@ async def test_unsaved_work_outlasts_other_files_and_holds_up_quitting(ws, serve
         await person.open("a.py")
         await person.press("1")
         await person.open("new/b.py")
-        await person.press("2", "ctrl+q", "c")
+        await person.press("2", "ctrl+q", *"don't", "enter")
         await person.until(lambda: "● a.py" in person.tree())
-        await person.press("ctrl+q", "s")
+        await person.press("ctrl+q", "s", "enter")
     assert ((ws / "a.py").read_text(), (ws / "new/b.py").read_text()) == ("1a\n", "2")
 
 
@@ -187,7 +188,7 @@ async def test_a_question_takes_no_key_from_another_pane(ws, server):
         await person.until(lambda: chat.has_class("asking"))
         await person.press("y")
         assert person.ide.controller.question and "+x = 2" in chat.feed.text
-        await person.press("f4", "y")
+        await person.press("f4", "y", "enter")
         await person.until(lambda: "Done." in chat.feed.text)
         assert file.read_text() == "x = 2\n" and "▸ Fix [it]" in chat.todos.content.plain
 

@@ -40,7 +40,7 @@ def test_approve_refuse_interrupt_and_resize(terminal, server, ws):
     terminal.wait("+one")
     terminal.click("[y]es")
     terminal.wait("b.txt?")
-    terminal.enter("nany other name")  # the `n`, and the reason straight after it
+    terminal.enter("any other name")
     terminal.wait("pears and plums")
     terminal.resize(180, 40)
     terminal.wait("pears and plums " * 4)

@@ -16,6 +16,7 @@ import tyke
 from tyke.agent import logs, resume
 from tyke.agent.session import Session
 from tyke.config.options import Options
+from tyke.core.cancel import CancelToken
 from tyke.core.codec import decode
 from tyke.core.conversation import records
 from tyke.core.errors import TykeError, UsageError
@@ -175,6 +176,7 @@ def _session(
     session = Session(options, agent=agent, conversation=conversation)
     if (began := session.conversation.header.get("workspace", str(root))) != str(root):
         session.warnings.append(f"This conversation began in {began}.")
+    session.settle_mode(CancelToken())
     return session
 
 

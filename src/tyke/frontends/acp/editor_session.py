@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 from acp import Client, RequestError, schema
 
@@ -13,7 +12,7 @@ from tyke.agent.session import Session
 from tyke.core.cancel import Cancelled
 from tyke.core.codec import redacted
 from tyke.core.errors import TykeError, UsageError
-from tyke.core.events import Answer, Event, Notice, Question, RunEnd, RunIO
+from tyke.core.events import Answer, Choice, Event, Notice, Question, RunEnd, RunIO
 from tyke.core.handle import RunHandle
 from tyke.core.messages import Context, Message, Text
 from tyke.frontends.acp import commands, prompt
@@ -34,7 +33,6 @@ ONLY_SHOWN = "Nothing more was run, as the mode is Preview. Choose another mode 
 NO_TYPING = "The editor has no hidden field to type it in. Use `tyke secret set` in a terminal."
 
 Asking = tuple[Question, schema.ToolCallUpdate]
-PermissionOption = Literal["yes", "always", "project", "skip", "no"]
 
 
 class EditorSession:
@@ -47,7 +45,7 @@ class EditorSession:
         host = replace(session.host, planned=lambda *both: self._post(self._updates.planned(*both)))
         self._session = session.fork(conversation=session.conversation, host=host)
         self._handle: RunHandle[RunEnd] | None = None  # of the latest prompt, until it is answered
-        self._mode = session.mode  # that the latest prompt began in
+        self._mode = session.mode  # that the latest prompt runs in
         self._turn = asyncio.Lock()
         self._notes: list[Context] = []  # for the model, with the next prompt
         self._offer: asyncio.Task[None] | None = None
@@ -139,6 +137,9 @@ class EditorSession:
         if isinstance(item, Question):
             self._post([(item, self._updates.subject(item))])
             return
+        if not self._session.chosen_mode and self._session.mode != self._mode:
+            self._mode = self._session.mode  # the default follows the size of the model
+            self._post([schema.CurrentModeUpdate(current_mode_id=self._mode)])
         if isinstance(item, Notice | RunEnd):
             self._screen.emit(item)
         self._post(self._updates.live(item))
@@ -167,7 +168,7 @@ class EditorSession:
     ) -> None:
         answer: Answer | None = None
         try:
-            if question.kind in ("secret", "line"):
+            if question.wants_text:
                 await self._send(note(f"{question.title} is needed. {NO_TYPING}"))
                 answer = Answer("no")
                 return
@@ -208,37 +209,31 @@ class EditorSession:
         await self._client.session_update(session_id=self.id, update=update)
 
 
-def _choices(question: Question) -> dict[PermissionOption, schema.PermissionOption]:
-    offered: dict[PermissionOption, tuple[str, schema.PermissionOptionKind]] = {
-        "yes": ("Allow", "allow_once")
+def _options(question: Question) -> list[schema.PermissionOption]:
+    shown: dict[Choice, tuple[str, schema.PermissionOptionKind]] = {
+        "yes": ("Allow", "allow_once"),
+        "always": ("Allow for this conversation", "allow_always"),
+        "project": (f"Always allow {', '.join(question.rules)} in this project", "allow_always"),
+        "no": ("Reject", "reject_once"),
+        "skip": ("Skip", "reject_once"),
     }
-    if question.always:
-        offered["always"] = "Allow for this conversation", "allow_always"
-    if question.rules:
-        rules = ", ".join(question.rules)
-        offered["project"] = f"Always allow {rules} in this project", "allow_always"
-    if "skip" in question.choices:
-        offered["skip"] = "Skip", "reject_once"
-    else:
-        offered["no"] = "Reject", "reject_once"
-    return {
-        choice: schema.PermissionOption(option_id=choice, name=name, kind=kind)
-        for choice, (name, kind) in offered.items()
-    }
+    return [
+        schema.PermissionOption(option_id=choice, name=name, kind=kind)
+        for choice, (name, kind) in shown.items()
+        if choice in question.offered
+    ]
 
 
 async def _ask_permission(
     client: Client, session_id: str, question: Question, subject: schema.ToolCallUpdate
 ) -> Answer | None:
     """None if the turn was cancelled. An error, or an option that was not offered, is a no."""
-    offered = _choices(question)
-    refusal = question.unanswered()
     try:
         response = await client.request_permission(
-            session_id=session_id, tool_call=subject, options=list(offered.values())
+            session_id=session_id, tool_call=subject, options=_options(question)
         )
     except (RequestError, ValueError):
-        return refusal
+        return question.unanswered()
     if not isinstance(outcome := response.outcome, schema.AllowedOutcome):
         return None
-    return next((Answer(choice) for choice in offered if choice == outcome.option_id), refusal)
+    return question.pick(outcome.option_id)

@@ -27,6 +27,7 @@ Update = (
     | schema.ToolCallProgress
     | schema.AgentPlanUpdate
     | schema.AvailableCommandsUpdate
+    | schema.CurrentModeUpdate
     | schema.UsageUpdate
 )
 

@@ -57,10 +57,13 @@ def _help(controller: ChatController, _: str) -> None:
 
 def _model(controller: ChatController, name: str) -> None:
     """show the model, or change it: /model NAME"""
+    mode = controller.session.mode
     if name:
         _switch(controller, model=name, provider=None)
     hint = "" if name else " /model NAME changes it, and !!tyke models lists them."
     controller.transcript.say(f"The model is {controller.session.model.name}.{hint}")
+    if controller.session.mode != mode:
+        controller.transcript.say(f"The mode is {controller.session.mode}.")
 
 
 def _agent(controller: ChatController, name: str) -> None:
@@ -82,7 +85,7 @@ def _mode(controller: ChatController, name: str) -> None:
     if name and name not in MODES:
         raise UsageError(f'No mode "{name}". There are {", ".join(MODES)}.')
     if name == "plan" and controller.session.mode != "plan":
-        controller.planned_from = controller.session.mode
+        controller.planned_from = controller.session.chosen_mode
     if name:
         _switch(controller, mode=name)
     others = ", ".join(mode for mode in MODES if mode != controller.session.mode)
@@ -273,6 +276,7 @@ def _switch(controller: ChatController, **changes: Any) -> None:
     session = controller.session.switched(**changes)
     if session.model.name != controller.model:  # a bad name raises here, and nothing has changed
         controller.window = 0
+    session.settle_mode(controller.worker.cancel)
     if session.resources is not controller.session.resources:
         controller.session.close()
     controller.session = session

@@ -27,7 +27,7 @@ from tyke.frontends.chat.shell import UserShell
 from tyke.frontends.chat.transcript import Transcript, typed
 from tyke.frontends.chat.worker import Worker
 from tyke.frontends.terminal.lines import money, shorten
-from tyke.frontends.terminal.questions import rules_line
+from tyke.frontends.terminal.questions import TOO_EARLY, rules_line
 from tyke.models.toolcalling.strategies import expected
 from tyke.safety.policy import Mode
 from tyke.spec import naming
@@ -37,6 +37,7 @@ COMMAND = r"(?s)/([^\W_][\w:-]*)(?:\s+(.*))?"  # so that `/etc/hosts is odd` is 
 SHELL = r"!(?!\[)"  # `![` starts a picture in pasted Markdown
 REPLAYED = 40  # messages
 NOTE_BYTES = 4_000
+UNKNOWN = "…"
 
 
 class ChatController(Questions):
@@ -66,10 +67,10 @@ class ChatController(Questions):
         self.notes: list[str] = []  # what the person did meanwhile, to go with the next message
         self.changed: deque[tuple[str, int]] = deque(maxlen=1)  # file and row, for an editor
         self.over = self.killed = False  # the person has left; a signal has come
-        self.name, self.model = session.agent.name, "…"
+        self.name, self.model = session.agent.name, UNKNOWN
         self.used = self.window = 0
         self.cost: float | None = 0.0
-        self.planned_from: Mode | None = None  # the mode before /mode plan
+        self.planned_from: Mode | None = None  # the mode that was chosen before /mode plan
         self._steerable = False  # a turn is running
         self._offering = False  # a question that a typed line makes needless is open
         self._lock = threading.Lock()
@@ -80,7 +81,11 @@ class ChatController(Questions):
         self.worker.start(lambda: self.begin(self.session))
 
     def submit(self, line: str) -> None:
-        if line := line.strip("\n").rstrip():
+        """Enter was pressed: `line` answers the open question, steers the turn or starts one."""
+        line = line.strip("\n").rstrip()
+        answered = self._answers(line)
+        self.typing("")
+        if line and not answered:
             self.history.add(line, self.session.redact)
             if line in ("/quit", "/exit"):  # without waiting for a turn to end
                 self.over = True
@@ -100,12 +105,30 @@ class ChatController(Questions):
         share = f" ({self.used / self.window:.0%})" if self.window else ""
         tokens = f"{self.used / 1000:.1f}k" if self.used >= 1000 else str(self.used)
         cost = "$0" if self.cost == 0 else money(self.cost)
-        facts = [shorten(self.name, 16), self.session.mode, f"{tokens} tokens{share}", cost]
+        mode = UNKNOWN if self.model == UNKNOWN else self.session.mode  # it hangs on the model
+        facts = [shorten(self.name, 16), mode, f"{tokens} tokens{share}", cost]
         if running := sum(job.running for job in jobs_of(self.session)):
             facts.append(f"{running} job{'s' * (running > 1)}")
         room, model = max(width - len(" · ".join(facts)) - 3, 12), escape_controls(self.model)
         model = model if len(model) <= room else shorten(model.rpartition("/")[2], room)
         return " · ".join([facts[0], model, *facts[1:]])
+
+    def _answers(self, line: str) -> bool:
+        """Give `line` to the open question. False if it is a command, or a message of its own."""
+        question = self.question
+        if not question or question.wants_text or _is_for_tyke(line):
+            return False
+        if self.chooses(line):
+            if self.typed_ahead:
+                self.transcript.say(TOO_EARLY, "yellow")
+                return True
+        elif line:
+            if self._offering:
+                return False
+            if not question.choices:  # else it steers the turn, and shows then
+                self.transcript.said(self.session.redact(line))
+        self._worker.handle.answer(question.read(line))
+        return True
 
     def _steer(self, line: str) -> bool:
         """Give a message to the turn that is running. False if it must wait for its own."""
@@ -142,6 +165,7 @@ class ChatController(Questions):
                 self.transcript.emit(message)
             elif message.author != HARNESS:
                 self.transcript.said(typed(message))
+        session.settle_mode(self.worker.cancel)
         self._measure()
         warm_up(session)
         self._invite()
@@ -256,15 +280,15 @@ class ChatController(Questions):
         self._invite()
 
     def _after_plan(self, end: RunEnd) -> Sequence[Part]:
-        """The next prompt, if the person has one for the plan that they were just given."""
+        """The next prompt, if the person agrees to the plan that they were just given."""
         if self.session.mode != "plan" or end.status != "done":
             return ()
         answer = self._offer(lambda: self.ask(Question("Carry out this plan"))) or Answer("no")
         if answer.choice != "yes":
-            return [Text(answer.text)] if answer.text else ()
+            return ()
         self.session = self.session.with_options(mode=self.planned_from)
         if self.session.mode == "plan":  # config.toml makes it the default
-            self.session = self.session.with_options(mode=self.session.usual_mode)
+            self.session = self.session.with_options(usual_mode=self.session.folder_mode)
         self.transcript.say(f"The mode is {self.session.mode}.")
         return [Text("Carry out the plan.")]
 

@@ -21,10 +21,10 @@ from prompt_toolkit.widgets import SearchToolbar
 from rich.console import Console, RenderableType
 
 import tyke
-from tyke.core.text import escape_controls
 from tyke.frontends.chat import commands
 from tyke.frontends.chat.controller import ChatController
 from tyke.frontends.chat.signals import heeded
+from tyke.frontends.terminal.questions import HOW_TO_ANSWER, heading
 
 FRAME = 0.04  # seconds
 STYLE = {
@@ -130,9 +130,11 @@ class ChatPrompt:
         controller = self.controller
         if not (question := controller.question):
             return [("class:quiet", controller.worker.activity)]
-        title = escape_controls(question.title).replace("\n", "\\n")
-        keys = ", ".join(controller.choices.values())
-        return [("class:question", f"{title}? " if keys else title), ("", keys)]
+        title = ("class:question", heading(question))
+        if question.wants_text:
+            return [title]
+        offered = ", ".join(controller.choices.values())
+        return [title, ("", f" {offered}\n"), ("class:quiet", HOW_TO_ANSWER)]
 
     def _layout(self) -> layout.Layout:
         def text(get: Callable[[], AnyFormattedText], wrap: bool = False) -> containers.Window:
@@ -180,22 +182,16 @@ class ChatPrompt:
             elif event.key_processor.input_queue and draft.text[:1] not in ("/", "!"):
                 draft.insert_text("\n")  # more came in the same instant: a paste with no markers
             else:
+                message = bool(draft.text.strip()) and not controller.chooses(draft.text)
                 controller.submit(draft.text)
-                draft.reset(append_to_history=bool(draft.text.strip()))
-                controller.typing("")
+                draft.reset(append_to_history=message)
+                self._frame()
 
         @keys.add("enter", filter=has_focus(self.reply))
         def reply(event: KeyPressEvent) -> None:
             if controller.wants_text:
                 controller.answer(self.reply.text)
             self._frame()
-
-        def choose(event: KeyPressEvent) -> None:
-            if controller.takes(event.data):
-                controller.answer(event.data)
-                self._frame()
-            else:
-                draft.insert_text(event.data)
 
         @keys.add("c-c", filter=drafting | has_focus(self.reply))
         @keys.add("<sigint>")
@@ -204,6 +200,7 @@ class ChatPrompt:
                 controller.worker.interrupt()
             elif draft.text:
                 draft.reset()
+                controller.typing("")
             else:
                 controller.transcript.say("Ctrl-D leaves.")
 
@@ -211,8 +208,6 @@ class ChatPrompt:
         def leave(event: KeyPressEvent) -> None:
             controller.over = True
 
-        for key in "yapnsYAPNS":
-            keys.add(key, filter=drafting & Condition(lambda: bool(controller.choices)))(choose)
         keys.add("escape", "enter", filter=drafting)(lambda event: draft.insert_text("\n"))
         busy = Condition(lambda: controller.worker.busy and not draft.complete_state)
         keys.add("escape", filter=busy & (drafting | has_focus(self.reply)))(stop)

@@ -1,70 +1,58 @@
-"""Turns a person's keys into the answer to a run's question."""
+"""Knows which question the person can see, and whether what they typed came after it."""
 
-import time
-
-from tyke.core.events import Answer, Question
+from tyke.core.events import Choice, Question, chosen
 from tyke.frontends.chat.worker import Worker
-from tyke.frontends.terminal.questions import choices
-
-WHY = Question("Why not? (Enter to skip)", kind="line")
-SKIP = {"s": ("skip", "[s]kip")}
-PAUSE = 1.0  # seconds after typing, before a letter counts as an answer and not as more typing
+from tyke.frontends.terminal.questions import labels
 
 
 class Questions:
     """For the front end's thread."""
 
     def __init__(self, worker: Worker) -> None:
-        self._worker, self._typed = worker, 0.0
+        self._worker = worker
         self._introduced: Question | None = None  # its diff or command is in the transcript
-        self._refused: Question | None = None  # it got a no, whose reason is being typed
+        self._drafting = False
+        self._drafted_under: Question | None = None  # what showed when the draft was begun
 
     @property
     def question(self) -> Question | None:
         """Only once all that leads up to it is on the screen."""
         asked = self._worker.handle.question
         shown = asked is self._introduced and not self._worker.transcript.waiting
-        if not asked or not shown or self._worker.cancel.cancelled:
+        if not shown or self._worker.cancel.cancelled:
             return None
-        return WHY if asked is self._refused else asked
+        return asked
 
     @property
     def wants_text(self) -> bool:
         question = self.question
-        return bool(question and question.kind in ("line", "secret"))
+        return bool(question and question.wants_text)
 
     @property
-    def choices(self) -> dict[str, str]:
-        """The keys that answer the question, each with its label."""
+    def choices(self) -> dict[Choice, str]:
+        """The answers on offer, each with its label."""
         question = self.question
-        if not question or question.kind in ("line", "secret"):
+        if not question or question.wants_text:
             return {}
-        offered = choices(question) | (SKIP if question.choices else {})
-        return {
-            key: label
-            for key, (choice, label) in offered.items()
-            if choice in question.choices or not question.choices
-        }
+        return labels(question.offered)
+
+    @property
+    def typed_ahead(self) -> bool:
+        """Whether the draft is older than the question, and so cannot be meant for it."""
+        return self._drafting and self._drafted_under is not self.question
+
+    def chooses(self, line: str) -> bool:
+        """Whether `line` is one of the answers on offer."""
+        question = self.question
+        return bool(question and chosen(line, question.offered))
 
     def typing(self, draft: str) -> None:
-        """The draft has changed. A question that comes up in mid-word must not take its `a`."""
-        self._typed = time.monotonic() if draft else 0.0
-
-    def takes(self, key: str) -> bool:
-        return key.lower() in self.choices and time.monotonic() - self._typed > PAUSE
+        """The draft has changed."""
+        if not self._drafting:
+            self._drafted_under = self.question
+        self._drafting = bool(draft.strip())
 
     def answer(self, text: str) -> None:
-        """A key among the `choices`, or the text that is wanted."""
-        handle, text = self._worker.handle, text.strip()
-        if not (question := handle.question):
-            return
-        if question is self._refused:
-            handle.answer(Answer("no", text))
-        elif question.kind in ("line", "secret"):
-            handle.answer(Answer("yes" if text else "no", text))
-        elif text.lower() == "n" and not question.choices:
-            self._refused = question
-        elif text.lower() == "s":
-            handle.answer(Answer("skip"))
-        elif offered := choices(question).get(text.lower()):
-            handle.answer(Answer(offered[0]))
+        """Answer with a whole line, or with the word of a button."""
+        if question := self.question:
+            self._worker.handle.answer(question.read(text))

@@ -134,14 +134,14 @@ class Ide(App[None]):
     def action_shade(self) -> None:
         self.theme = "light" if self.current_theme.dark else "dark"
 
-    def action_answer(self, key: str) -> None:
-        if key in self.controller.choices:
-            self.chat.answer(key)
+    def action_answer(self, choice: str) -> None:
+        if choice in self.controller.choices:
+            self.chat.answer(choice)
 
     async def action_quit(self) -> None:
-        def settle(key: str | None) -> None:
-            self._discard = key == "d"
-            if key == "d" or (key == "s" and all(map(self.editor.save, unsaved))):
+        def settle(choice: str | None) -> None:
+            self._discard = choice == "discard"
+            if self._discard or (choice == "save" and all(map(self.editor.save, unsaved))):
                 self.exit()
 
         if not (unsaved := self.editor.unsaved):

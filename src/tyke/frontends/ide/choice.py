@@ -1,42 +1,49 @@
-"""A question that takes one key or one click."""
+"""A question that takes a typed answer or a click."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
-from textual import events
 from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.style import Style
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
+from tyke.core.events import Word, chosen
 from tyke.core.text import escape_controls
+from tyke.frontends.terminal.questions import labels
 
 
-def question(title: str, choices: Mapping[str, str], action: str) -> Content:
-    """`choices` are labels by their keys. A click on one calls `action` with the key."""
+def question(title: str, choices: Mapping[Word, str], action: str) -> Content:
+    """`choices` are labels by their words. A click on one calls `action` with the word."""
     links = (
-        Content(label).stylize(Style.from_meta({"@click": f"{action}('{key}')"}))
-        for key, label in choices.items()
+        Content(label).stylize(Style.from_meta({"@click": f"{action}('{word}')"}))
+        for word, label in choices.items()
     )
     heading = Content.styled(escape_controls(title).replace("\n", "\\n"), "bold $text-warning")
     return Content("\n").join([heading, Content("  ").join(links)]) if choices else heading
 
 
 class ChoiceDialog(ModalScreen[str]):
-    """Ends with the key of a choice; Escape is `c`, for cancel."""
+    """Ends with the first word of the phrase that was chosen. All else is `cancel`."""
 
-    def __init__(self, title: str, *words: str) -> None:
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss('cancel')")]
+
+    def __init__(self, title: str, *phrases: str) -> None:
         super().__init__()
-        self.heading, self.choices = (
-            title,
-            {word[0]: f"[{word[0]}]{word[1:]}" for word in (*words, "cancel")},
-        )
+        self.heading = title
+        self.offered = {phrase.split()[0]: phrase for phrase in (*phrases, "cancel")}
 
     def compose(self) -> ComposeResult:
-        yield Static(question(self.heading, self.choices, "screen.dismiss"))
+        yield Vertical(
+            Static(question(self.heading, labels(self.offered), "screen.dismiss")),
+            Input(placeholder="Type an answer, then Enter", compact=True),
+        )
 
-    def on_key(self, event: events.Key) -> None:
-        key = "c" if event.key == "escape" else event.key.lower()
-        if key in self.choices and self.is_current:
-            event.stop()
-            self.dismiss(key)
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        if self.is_current:
+            self.dismiss(chosen(event.value, self.offered) or "cancel")

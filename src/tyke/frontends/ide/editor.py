@@ -90,11 +90,11 @@ class Editor(Vertical):
         if buffer is None:
             return False
 
-        def settle(key: str | None) -> None:
+        def settle(choice: str | None) -> None:
             try:
-                if key == "o":
+                if choice == "overwrite":
                     buffer.save()
-                elif key == "r":
+                elif choice == "reload":
                     buffer.reload()
             except UsageError as error:
                 self.notify(escape_controls(str(error)), severity="error", markup=False)
@@ -106,7 +106,7 @@ class Editor(Vertical):
             choices = "overwrite it with yours", "reload it (Ctrl-Z brings yours back)"
             self.app.push_screen(ChoiceDialog(title, *choices), settle)
         elif buffer.unsaved or buffer.base.data is None:
-            settle("o")
+            settle("overwrite")
         return not buffer.unsaved
 
     def prompt(self, line: Input) -> None:

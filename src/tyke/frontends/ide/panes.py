@@ -19,7 +19,9 @@ from tyke.frontends.ide.buffer import pasted, shared_start
 from tyke.frontends.ide.choice import question
 from tyke.frontends.ide.feed import Feed
 from tyke.frontends.terminal.lines import shorten
+from tyke.frontends.terminal.questions import HOW_TO_ANSWER, heading
 
+INVITATION = "Ask for something, or /help"
 NEWLINES = ("alt+enter", "shift+enter", "ctrl+j")
 PASTE_GAP = 0.005  # seconds: nobody types this fast
 
@@ -193,9 +195,7 @@ class ShellPane(Pane):
 
 class ChatPane(Pane):
     def __init__(self, controller: ChatController) -> None:
-        super().__init__(
-            "chat", controller.worker, "Ask for something, or /help", controller.history.lines[:]
-        )
+        super().__init__("chat", controller.worker, INVITATION, controller.history.lines[:])
         self.controller, self.todos = controller, MessageLine(id="todos")
         self.reply = Input(compact=True, select_on_focus=False)  # apart: it may hold a secret
         self.row = Horizontal(Static("›", classes="mark"), self.entry, classes="entry")
@@ -212,10 +212,10 @@ class ChatPane(Pane):
         self.feed.catch_up()
         controller, asked = self.controller, self.controller.question
         if asked:
-            title = asked.title + "?" * bool(controller.choices)
-            self.state.show(question(title, controller.choices, "app.answer"))
+            self.state.show(question(heading(asked), controller.choices, "app.answer"))
         else:
             self.state.show(self.worker.activity)
+        self.entry.placeholder = HOW_TO_ANSWER if asked else INVITATION
         self.todos.show("" if asked else self._todos())  # a diff needs the room
         if self.has_class("asking") != bool(asked):
             self.set_class(bool(asked), "asking")
@@ -236,8 +236,8 @@ class ChatPane(Pane):
         self.catch_up()
 
     def submit(self, line: str) -> None:
-        self.controller.typing("")
         self.controller.submit(line)
+        self.catch_up()
 
     def completions(self, typed: str) -> tuple[int, list[str]]:
         over, found = commands.complete(self.controller, typed)
@@ -250,8 +250,9 @@ class ChatPane(Pane):
                 self.answer(self.reply.value)
             elif event.is_printable:
                 self.reply.insert_text_at_cursor(event.character or "")
-        elif self.controller.takes(key):
-            self.answer(key)
+        elif key == "enter" and self.controller.chooses(self.entry.text):
+            self.submit(self.entry.text)
+            self.entry.load_text("")  # and not `take`, which would keep it to be recalled
         elif key == "ctrl+o":
             self.controller.transcript.unfold()
         elif key == "ctrl+d" and not self.entry.text:

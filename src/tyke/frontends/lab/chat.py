@@ -93,12 +93,12 @@ class LabChat:
         self._handle.start(self._deployment.spawn)
 
     def answer(self, id: str, choice: str, text: str) -> None:
-        if id != self._question.get("id") or not self._handle:
+        question = self._handle.question if self._handle else None
+        if id != self._question.get("id") or not self._handle or not question:
             raise UsageError("That question is closed.")
         self.edits.before_call()  # another program may have saved while the question was open
         self._question, self._last_output = {}, time.monotonic()
-        yes = Answer("always" if choice == "always" else "yes", text)
-        self._handle.answer(yes if choice in ("yes", "always") else Answer("no", text))
+        self._handle.answer(question.pick(choice, text))
 
     def stop(self) -> None:
         if self._handle:

@@ -3,30 +3,33 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Literal
 
 from tyke.core import paths
 from tyke.core.cancel import CancelToken
-from tyke.core.events import Answer, Ask, Question
+from tyke.core.events import Answer, Ask, Question, Word, chosen
 from tyke.core.text import escape_controls
 from tyke.frontends.terminal.screen import Screen
 
 TTY = "/dev/tty"
-Choice = Literal["yes", "always", "project", "no"]
+HOW_TO_ANSWER = "Type an answer, or why not, then Enter."
+TOO_EARLY = "You began that line before the question showed, so please answer again."
+PASTE_GAP = 0.05  # seconds: what follows Enter sooner than this belongs to the same paste
 
 _asking = threading.Lock()
 
 
-def choices(question: Question) -> dict[str, tuple[Choice, str]]:
-    """By key: each answer on offer to a yes-or-no question, and its label."""
-    offered: dict[str, tuple[Choice, str]] = {"y": ("yes", "[y]es")}
-    if question.always:
-        offered["a"] = ("always", "[a]lways")
-    if question.rules:
-        offered["p"] = ("project", "always in this [p]roject")
-    return offered | {"n": ("no", "[n]o")}
+def labels(offered: Mapping[Word, str]) -> dict[Word, str]:
+    """Each phrase, with the letter that is short for it in brackets."""
+    return {
+        word: phrase.replace(word, f"[{word[0]}]{word[1:]}", 1) for word, phrase in offered.items()
+    }
+
+
+def heading(question: Question) -> str:
+    title = escape_controls(question.title).replace("\n", "\\n")
+    return title if question.wants_text else f"{title}?"
 
 
 def rules_line(question: Question) -> str:
@@ -52,35 +55,37 @@ def _ask(question: Question, cancel: CancelToken) -> Answer:
         open(TTY, "w", errors="replace") as out,
         open(TTY, "rb", buffering=0) as keys,
     ):
-        screen, fd = Screen(stream=out), keys.fileno()
-
-        def line(prompt: str, echo: bool = True) -> str:
-            with _keyboard(fd, lines=True, echo=echo):
-                print(prompt, end="", file=out, flush=True)
-                return _read(fd, cancel).strip()
-
-        out.write("\r\x1b[K" if screen.live else "")
-        screen.detail(question.detail, question.kind == "diff")
-        title = screen.styled(escape_controls(question.title).replace("\n", "\\n"), "bold")
-        if question.kind in ("secret", "line"):
-            text = line(f"{title}: ", echo=question.kind == "line")
-            return Answer("yes" if text else "no", text)
-        offered = choices(question)
-        with _keyboard(fd, lines=False, echo=False):
-            if question.rules:
-                print(screen.styled(rules_line(question), "dim"), file=out)
-            print(f"{title}? {_labels(question)} ", end="", file=out, flush=True)
-            key = "?"
-            while key not in offered:
-                key = _read(fd, cancel)[:1].lower().replace("\x04", "n") or "n"
-        print(key, file=out, flush=True)
-        if key == "n":
-            return Answer("no", line("Why not? (Enter to skip) "))
-        return Answer(offered[key][0])
+        screen, fd, echo = Screen(stream=out), keys.fileno(), question.kind != "secret"
+        with _keyboard(fd, lines=True, echo=echo):
+            # Whole lines typed ahead answer nothing. Half of one may yet be finished.
+            begun = _waiting(fd, 0).replace("\r", "\n").rpartition("\n")[2]
+            out.write("\r\x1b[K" if screen.live else "")
+            _show(question, screen)
+            typed = _line(fd, cancel)
+            if typed is not None and begun.strip():
+                if not question.wants_text and not chosen(typed, question.offered):
+                    return question.unanswered((begun + typed).strip())
+                print(TOO_EARLY, end="\n› ", file=out, flush=True)
+                typed = _line(fd, cancel)
+        if typed is None:
+            print(file=out)
+            return question.unanswered()
+        return question.read(typed)
 
 
-def _labels(question: Question) -> str:
-    return ", ".join(label for _, label in choices(question).values())
+def _show(question: Question, screen: Screen) -> None:
+    screen.detail(question.detail, question.kind == "diff")
+    title = screen.styled(heading(question), "bold")
+    if question.wants_text:
+        lines = [f"{title}: "]
+    else:
+        lines = [
+            screen.styled(rules_line(question), "dim"),
+            f"{title} {', '.join(labels(question.offered).values())}",
+            screen.styled(HOW_TO_ANSWER, "dim"),
+            "› ",
+        ]
+    print("\n".join(filter(None, lines)), end="", file=screen.stream, flush=True)
 
 
 @contextmanager
@@ -111,35 +116,54 @@ def _keyboard(fd: int, *, lines: bool, echo: bool) -> Iterator[None]:
 
     before, during = termios.tcgetattr(fd), termios.tcgetattr(fd)
     during[3] &= ~(termios.ICANON | termios.ECHO)
-    during[3] |= (termios.ICANON | termios.ECHONL) * lines | termios.ECHO * echo
-    if not lines:
+    if echo:
+        during[3] |= termios.ECHO
+    if lines:
+        during[3] |= termios.ICANON | termios.ECHONL
+    else:
         during[6][termios.VMIN], during[6][termios.VTIME] = 1, 0
-    # What was typed before a yes-or-no question showed is no answer to it.
-    termios.tcsetattr(fd, termios.TCSANOW if lines else termios.TCSAFLUSH, during)
+    termios.tcsetattr(fd, termios.TCSANOW, during)
     try:
         yield
     finally:
         termios.tcsetattr(fd, termios.TCSANOW, before)
 
 
-def _read(fd: int, cancel: CancelToken) -> str:
+def _line(fd: int, cancel: CancelToken) -> str | None:
+    """All up to Enter, with the rest of a paste. None if the input ends first, as by Ctrl-D."""
     import select
 
-    while not select.select([fd], [], [], 0.05)[0]:
-        cancel.check()
-    return os.read(fd, 65536).decode(errors="replace")
+    typed = b""
+    while not typed.endswith(b"\n"):
+        while not select.select([fd], [], [], 0.05)[0]:
+            cancel.check()
+        if not (more := os.read(fd, 65536)):
+            return None
+        typed += more
+    return typed.decode(errors="replace") + _waiting(fd, PASTE_GAP)
+
+
+def _waiting(fd: int, gap: float) -> str:
+    """Take all that has been typed, ended or not, until nothing comes for `gap` seconds."""
+    import select
+
+    typed = b""
+    with _keyboard(fd, lines=False, echo=False):
+        while select.select([fd], [], [], gap)[0] and (more := os.read(fd, 65536)):
+            typed += more
+    return typed.decode(errors="replace").replace("\0", "")  # Linux keeps a Ctrl-D as a zero
 
 
 def _ask_by_lines(question: Question) -> Answer:
     from getpass import getpass
 
-    screen = Screen()
-    screen.detail(question.detail, question.kind == "diff")
-    wants_text = question.kind in ("secret", "line")
-    if question.rules:
-        screen.say(rules_line(question), "error", "dim")
-    screen.say(question.title + (":" if wants_text else f"? {_labels(question)}"), "error", "bold")
-    text = (getpass("") if question.kind == "secret" else input()).strip()
-    if wants_text:
-        return Answer("yes" if text else "no", text)
-    return Answer(choices(question).get(text[:1].lower(), ("no", ""))[0])
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():  # what was typed ahead answers nothing
+            msvcrt.getwch()
+    _show(question, Screen())
+    try:
+        return question.read(getpass("") if question.kind == "secret" else input())
+    except EOFError:
+        return question.unanswered()
