@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tyke.config.options import Options
@@ -34,17 +36,23 @@ class _LazyShell:
     secrets: Secrets
     sandbox: bool
     allow_net: bool
+    allow_read: tuple[Path, ...]
 
     def __call__(self) -> Shell:
         # A run under other settings must not get a shell that was made under the old ones.
-        key = f"shell {self.workspace} {self.sandbox} {self.allow_net}"
+        key = f"shell {self.workspace} {self.sandbox} {self.allow_net} {self.allow_read}"
         return self.resources.get(key, self._start)
 
     def _start(self) -> Shell:
         from tyke.safety.sandbox import Shell
 
-        redact = self.secrets.redact
-        return Shell(self.workspace, sandbox=self.sandbox, allow_net=self.allow_net, redact=redact)
+        return Shell(
+            self.workspace,
+            sandbox=self.sandbox,
+            allow_net=self.allow_net,
+            allow_read=self.allow_read,
+            redact=self.secrets.redact,
+        )
 
 
 def moved(context: ToolContext, workspace: Workspace) -> ToolContext:
@@ -75,6 +83,12 @@ def open_context(
         require_approval(plan, context)
 
     net = (options.allow_net or settings.config.get("allow_net", False)) and not options.offline
+    names = settings.config.get("allow_read", ())
+    allow_read = tuple(workspace.root / os.path.expanduser(str(name)) for name in names)
+    if (agent.tools or options.tools) and not options.guest:
+        from tyke.safety.known_secrets import learn_workspace
+
+        learn_workspace(secrets, workspace.root)
     context = ToolContext(
         workspace,
         run,
@@ -82,7 +96,7 @@ def open_context(
         NetworkPolicy(options.allow_hosts, agent.allow_hosts, options.offline),
         secrets,
         setting,
-        shell=_LazyShell(workspace, resources, secrets, options.sandbox, net),
+        shell=_LazyShell(workspace, resources, secrets, options.sandbox, net, allow_read),
         tools=dict,
         room=result_limit(0 if capabilities.small else capabilities.window),
         approve=approve,

@@ -38,6 +38,7 @@ CONFIG: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("endpoints", "options", "permissions"), (dict,)),
     **{name.lower(): (str, int) for name in VARIABLES},
     "fallback": (str, list),
+    "allow_read": (list,),
     "max_turns": (int,),
     "window": (int,),
     "temperature": (float, int),

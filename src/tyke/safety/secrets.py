@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 MASK = r"\[secret (\w+)\]"  # how a secret looks once redacted
 SHORTEST = 4
 SHORTEST_KEY = 8  # local servers are given dummy keys such as "ollama", which are no secret
+
+_learning = threading.Lock()  # calls may run side by side
 
 
 class Secret(NamedTuple):
@@ -90,9 +93,9 @@ class Secrets:
             cut = at if 0 <= at < cut else cut
         return text[:cut], text[cut:]
 
-    def learn(self, name: str, value: str) -> None:
-        """Redact `value` from now on, without storing it."""
-        if value in self._forms:
+    def learn(self, name: str, value: str, after: str = "") -> None:
+        """Redact `value` from now on, without storing it. With `after`, only behind that text."""
+        if after + value in self._forms:
             return
         escaped = json.dumps(value)[1:-1]
         in_url = {quote(value), quote(value, safe=""), quote_plus(value)}
@@ -100,9 +103,10 @@ class Secrets:
         forms.add(json.dumps(value, ensure_ascii=False)[1:-1])
         forms |= {re.sub("%..", lambda code: code[0].lower(), form) for form in in_url}
         mask = f"[secret {name}]"
-        known = self._forms | dict.fromkeys((*forms, mask), mask)
-        # Longest first, as one secret may hold another.
-        self._forms = dict(sorted(known.items(), key=lambda item: -len(item[0])))
+        new = {after + form: after + mask for form in forms} | {mask: mask}
+        with _learning:
+            # Longest first, as one secret may hold another.
+            self._forms = dict(sorted((self._forms | new).items(), key=lambda item: -len(item[0])))
 
     def _store(self, owner: str, name: str, secret: Secret | None) -> None:
         with self._file.edit() as owners:

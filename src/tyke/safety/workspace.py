@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
+from tyke.safety import private
 from tyke.safety.policy import Zone
 
 if TYPE_CHECKING:
@@ -22,10 +23,6 @@ SOUL = ("USER.md", "IDENTITY.md", "MISSION.md", "GOALS.md", "MEMORY.md")
 PROTECTED = (
     ".git/hooks .git/config .tyke .mcp.json .claude/agents .claude/commands .claude/hooks "
     ".claude/settings.json .claude/settings.local.json"
-).split()
-CREDENTIALS = (
-    ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .git-credentials .password-store "
-    ".config/gcloud .config/gh .local/share/keyrings .cache/huggingface/token Library/Keychains"
 ).split()
 PRIVATE_CONFIG = ("config.toml", "secrets", "trusted.json", "permissions.json")
 PRIVATE_DATA = ("logs", "undo", "engine", "history", "batches", "unsaved")
@@ -40,7 +37,7 @@ class Workspace:
 
     @cached_property
     def secret_paths(self) -> tuple[Path, ...]:
-        """What no tool may read. These need not exist."""
+        """What no tool may read, besides each dotenv file. These need not exist."""
         # Search indexes hold the text of other workspaces. A browser has no cache folder.
         indexes = () if sys.platform == "emscripten" else (paths.cache_dir() / "search",)
         return _real(
@@ -48,8 +45,26 @@ class Workspace:
             *(paths.config_dir() / name for name in PRIVATE_CONFIG),
             *(paths.data_dir() / name for name in PRIVATE_DATA),
             *indexes,
-            *(Path.home() / name for name in CREDENTIALS),
+            Path.home() / ".npmrc",
+            *private.logins(),
         )
+
+    def is_secret(self, path: Path) -> bool:
+        if _under(path, self.secret_paths):
+            return True
+        return private.is_dotenv(path.name) and not os.path.isdir(path)
+
+    def is_personal(self, path: Path) -> bool:
+        """Whether `path` lies among the home folder's dotfiles, in a workspace that holds them."""
+        home = self._held_home
+        if not home or home not in path.parents:
+            return False
+        return private.is_personal(path.relative_to(home).parts[0])
+
+    @cached_property
+    def _held_home(self) -> Path | None:
+        home = private.home_folder()
+        return home if home.is_relative_to(self.root) else None
 
     @cached_property
     def protected(self) -> tuple[Path, ...]:
@@ -78,13 +93,14 @@ class Workspace:
             path = Path(os.path.realpath(path))
         else:
             path = Path(os.path.realpath(path.parent), path.name)
-        if _under(path, self.secret_paths):
+        linked = follow and private.is_dotenv(os.path.basename(name)) and os.path.isfile(path)
+        if linked or self.is_secret(path):
             raise ToolError(f"{name} holds secrets, and no tool may open it. Go on without it.")
         return path
 
     def zone(self, path: Path, *, writing: bool) -> Zone:
         """Where a resolved path lies. A write to a folder counts for all that it holds."""
-        if _under(path, self.secret_paths) or (writing and _holds(path, self.secret_paths)):
+        if self.is_secret(path) or (writing and _holds(path, self.secret_paths)):
             return "secret"
         if self.denied(path):
             return "secret"
@@ -97,6 +113,8 @@ class Workspace:
             )
         if not path.is_relative_to(self.root):
             return "outside"
+        if self.is_personal(path):
+            return "protected"
         if not writing:
             return "inside"
         inner = "/" + path.relative_to(self.root).as_posix().lower() + "/"

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tyke.safety.ignore import NOISE, Ignore, matches, with_folder
+from tyke.safety.private import home_folder, is_dotenv
 from tyke.safety.workspace import Workspace
 
 IGNORED = "is ignored. Give it as path to search it."
 HIDDEN = "is hidden. Give it as path to search it."
+PRIVATE = "may hold secrets."
 LINK = "is a link. Give it as path to search it."
 
 
@@ -25,7 +27,7 @@ def walk(
     `on_skip` is given the name of each path that is passed over, and the reason.
     """
     hidden = {str(path).lower() for path in workspace.secret_paths}
-    root = os.path.join(workspace.root, "")
+    root, home = os.path.join(workspace.root, ""), str(home_folder())
     ignore = Ignore(workspace.root if top.is_relative_to(workspace.root) else top)
     above = ignore.rules(top.parent) if top != top.parent else ()
     if top == ignore.root and not any((up / ".git").exists() for up in top.parents):
@@ -45,6 +47,11 @@ def walk(
             inner = entry.is_dir(follow_symlinks=False)
             path = entry.path + "/" * inner
             if entry.path.lower() in hidden or entry.name == ".git":
+                continue
+            if (is_dotenv(entry.name) and not inner) or (
+                here == home and workspace.is_personal(Path(entry.path))
+            ):
+                on_skip(path.removeprefix(root), PRIVATE)
                 continue
             if workspace.permissions and workspace.denied(Path(entry.path)):
                 continue

@@ -95,12 +95,15 @@ def _load(name: str, source: str) -> Tool:
 def _call(context: ToolContext, job: Json) -> ToolOutput:
     import pkgutil
 
+    from tyke.safety import private
+    from tyke.safety.sandbox.rules import MOST_ENTRIES
     from tyke.tools.builtin import blocked, shell
     from tyke.tools.builtin.capture import Capture
 
     workspace, capture = context.workspace, Capture(context)
+    dotenvs, _ = private.survey(workspace.root, MOST_ENTRIES)
     job = job | {
-        "hidden": [*map(str, workspace.secret_paths)],
+        "hidden": [*map(str, (*workspace.secret_paths, *dotenvs))],
         "protected": [*map(str, workspace.protected), str(workspace.root / ".git")],
     }
     # Its source and not its path, which may be inside a zip.

@@ -14,13 +14,14 @@ from tyke.safety.sandbox.rules import ConfinedCommand, Rules, Sandbox
 # By machine: its AUDIT_ARCH value, and the numbers of socket and socketpair.
 MACHINES = {"x86_64": (0xC000003E, 41, 53), "aarch64": (0xC00000B7, 198, 199)}
 IO_URING_SETUP = 425
-STAND_IN = b"# Hidden by the sandbox.\n"  # not empty, or git would not apply its filter
 NO_FILTER = "On this processor, a command can reach Unix sockets, such as Docker's."
 
 
 def sandbox(program: str, nsenter: str | None) -> Sandbox:
     gaps = () if os.uname().machine in MACHINES else (NO_FILTER,)
-    return Sandbox("bubblewrap", gaps, partial(_wrap, program), partial(_network, program, nsenter))
+    wrap, network = partial(_wrap, program), partial(_network, program, nsenter)
+    # Linux drops the mount that hides a file when a program outside renames another over it.
+    return Sandbox("bubblewrap", gaps, wrap, network, hides_by_name=False)
 
 
 class _Namespaces:
@@ -74,22 +75,47 @@ def _wrap(program: str, argv: Sequence[str], rules: Rules) -> Iterator[ConfinedC
         line += ["--share-net"] if rules.net or rules.join else []
         line += ["--bind" if rules.inside(Path("/")) else "--ro-bind", "/", "/"]
         line += ["--dev", "/dev", "--proc", "/proc"]
-        sealed = _outermost(rules.readonly)
-        # A mount point cannot be renamed.
-        pinned = [f for f in _real(rules.pinned()) if not any(map(f.is_relative_to, sealed))]
-        for folder in sorted({*rules.writable, *pinned} - {Path("/")}):
-            line += ["--bind", str(folder), str(folder)]
-        for path in sealed:
-            line += ["--ro-bind", str(path), str(path)]
-        for path in _outermost(rules.hidden):
-            if path.is_dir():
-                line += ["--tmpfs", str(path), "--remount-ro", str(path)]
-            else:  # a real file, since git and dotenv libraries stumble over /dev/null
-                stand_in = STAND_IN * path.is_relative_to(rules.cwd)
-                line += ["--ro-bind-data", holding(stand_in), str(path)]
+        line += _mounts(rules)
         if machine := MACHINES.get(os.uname().machine):
             line += ["--seccomp", holding(socket_filter(*machine))]
         yield [*line, "--chdir", str(rules.cwd), "--", *argv], fds
+
+
+def _mounts(rules: Rules) -> list[str]:
+    sealed = _outermost(rules.readonly)
+    # A mount point cannot be renamed.
+    pinned = [f for f in _real(rules.pinned()) if not any(map(f.is_relative_to, sealed))]
+    kinds = dict.fromkeys(_real(rules.shown), "--ro-bind")
+    kinds |= dict.fromkeys({*rules.writable, *pinned} - {Path("/")}, "--bind")
+    kinds |= dict.fromkeys(sealed, "--ro-bind")
+    kinds |= {path: "--tmpfs" for path in rules.closed if path not in rules.writable}
+
+    def above(path: Path) -> str:
+        return next((kinds[folder] for folder in path.parents if folder in kinds), "")
+
+    line: list[str] = []
+    emptied: list[Path] = []
+    for path, kind in sorted(kinds.items()):  # a folder comes before what it holds
+        if kind != "--tmpfs":
+            line += [kind, str(path), str(path)]
+        elif above(path) != "--tmpfs":
+            line += [kind, str(path)]
+            emptied.append(path)
+    for link in rules.links:
+        if above(link) == "--tmpfs":
+            line += ["--symlink", os.readlink(link), str(link)]
+    for path in _outermost([*rules.hidden, *rules.stand_ins]):
+        if path not in kinds and above(path) == "--tmpfs" and not path.is_dir():
+            continue  # it is out of sight already
+        if not path.is_dir():
+            # Dotenv libraries pass over a device, and it cannot be opened on this mount.
+            line += ["--ro-bind", str(rules.stand_ins.get(path, os.devnull)), str(path)]
+        elif above(path) != "--tmpfs" or any(each.is_relative_to(path) for each in kinds):
+            line += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    for path in emptied:
+        if not any(map(path.is_relative_to, rules.hidden)):
+            line += ["--remount-ro", str(path)]
+    return line
 
 
 def _real(paths: Sequence[Path]) -> list[Path]:

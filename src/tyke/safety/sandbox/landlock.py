@@ -4,7 +4,7 @@ import json
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -30,14 +30,36 @@ def sandbox() -> Sandbox | None:
 
 @contextmanager
 def _wrap(library: Path, argv: Sequence[str], rules: Rules) -> Iterator[ConfinedCommand]:
-    lists = {
+    # Landlock only grants, so a closed folder is left out by granting all that lies beside it.
+    outside = [path for path in rules.closed if not rules.inside(path)]
+    inside = [path for path in rules.closed if rules.inside(path)]
+    hidden = [*rules.hidden, *(p for folder in inside for p in _all_but(folder, rules.shown))]
+    readable = [*_all_but(Path("/"), outside), *rules.shown]
+    lists: dict[str, Iterable[Path]] = {
+        "readable": readable,
+        "listable": {up for path in outside for up in path.parents if not _under(up, outside)},
         "writable": rules.writable,
-        "readonly": (*rules.readonly, *rules.hidden),
+        "readonly": (*rules.readonly, *rules.hidden, *inside),
         "pinned": rules.pinned(),
-        "hidden": rules.hidden,
+        "hidden": [path for path in hidden if rules.inside(path) or _under(path, readable)],
     }
     policy = {key: [str(p) for p in paths if os.path.exists(p)] for key, paths in lists.items()}
-    orders = json.dumps({**policy, "net": rules.net, "library": str(library)})
+    copies = {str(p): str(rules.stand_ins[p]) for p in rules.settings if p in rules.stand_ins}
+    orders = json.dumps({**policy, "copies": copies, "net": rules.net, "library": str(library)})
     source = (pkgutil.get_data(__name__, "supervisor.py") or b"").decode()
     # -I -S: the supervisor is not confined, so it must load nothing from the workspace.
     yield [sys.executable, "-I", "-S", "-c", source, orders, *argv], ()
+
+
+def _all_but(path: Path, left_out: Sequence[Path]) -> Iterator[Path]:
+    """The fewest paths that cover `path` without any of `left_out`."""
+    if not any(each.is_relative_to(path) for each in left_out):
+        yield path
+    elif path not in left_out and os.access(path, os.R_OK):
+        for entry in path.iterdir():
+            if not entry.is_symlink():
+                yield from _all_but(entry, left_out)
+
+
+def _under(path: Path, folders: Iterable[Path]) -> bool:
+    return f"{path}/".startswith(tuple(os.path.join(folder, "") for folder in folders))

@@ -18,6 +18,11 @@ GAPS = (
 DARWIN_USER_TEMP_DIR = 65537  # for confstr, from unistd.h
 # Apple's mktemp, and xcrun, which starts Apple's git, write there whatever TMPDIR says.
 APPLE_TEMP_NAMES = ("tmp.", "xcrun_db")
+POINTERS = {
+    ".gitconfig": "GIT_CONFIG_GLOBAL",
+    ".npmrc": "npm_config_userconfig",
+    "pip.conf": "PIP_CONFIG_FILE",
+}
 # Of the rules that match, the last one counts.
 BASE = """(version 1)
 (deny default)
@@ -61,6 +66,11 @@ def _wrap(argv: Sequence[str], rules: Rules) -> Iterator[ConfinedCommand]:
     def existing(these: Iterable[Path]) -> Iterable[Path]:
         return filter(Path.exists, these)  # or `git init` could not make its config
 
+    def reading(path: Path) -> str:
+        return "deny file-read-data" if path in shut else "allow file-read-data"
+
+    shut = [path for path in rules.closed if path not in rules.writable]
+    copies = {path: rules.stand_ins[path] for path in rules.settings if path in rules.stand_ins}
     profile = [
         BASE,
         *([NETWORK] if rules.net else []),
@@ -70,7 +80,16 @@ def _wrap(argv: Sequence[str], rules: Rules) -> Iterator[ConfinedCommand]:
         *each("deny file-write-unlink", "literal", (*rules.writable, *existing(rules.pinned()))),
         *each("deny file-write*", "subpath", existing(rules.readonly)),
         # Metadata stays readable, as pytest and git stat all that they list.
-        *each("deny file-read-data file-write*", "subpath", rules.hidden),
+        *(
+            rule
+            for path in sorted({*rules.closed, *rules.shown, *rules.writable})  # outermost first
+            for rule in each(reading(path), "subpath", [path])
+        ),
+        *each("deny file-write*", "subpath", (p for p in shut if p.is_relative_to(rules.cwd))),
+        *each("deny file-read-data file-write*", "subpath", (*rules.hidden, *copies)),
     ]
     defines = [f"-DP{number}={path}" for number, path in enumerate(paths)]
-    yield [PROGRAM, "-p", "\n".join(profile), *defines, "--", *argv], ()
+    # Nothing can be mounted here, so a program is told where its settings' copy is.
+    told = [f"{POINTERS[path.name]}={copies[path]}" for path in copies if path.name in POINTERS]
+    start = ["/usr/bin/env", *told] if told else []
+    yield [PROGRAM, "-p", "\n".join(profile), *defines, "--", *start, *argv], ()

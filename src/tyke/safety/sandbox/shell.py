@@ -1,8 +1,8 @@
 """Finds the sandbox that works here, and runs a workspace's commands in it."""
 
+import hashlib
 import os
 import re
-import subprocess
 import sys
 import tempfile
 import threading
@@ -11,32 +11,40 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Literal
 
-from tyke.core.cancel import CancelToken
+from tyke.core.cancel import Cancelled, CancelToken
 from tyke.core.errors import ToolError, UsageError
-from tyke.safety import process
+from tyke.safety import known_secrets, process
+from tyke.safety.private import in_home
 from tyke.safety.programs import installed
 from tyke.safety.sandbox import bubblewrap, landlock, seatbelt
+from tyke.safety.sandbox import git as git_settings
+from tyke.safety.sandbox.history import CommittedDotenvs
 from tyke.safety.sandbox.rules import PrivateNetwork, Rules, Sandbox, rules_for
-from tyke.safety.sandbox.watch import Watch
-from tyke.safety.workspace import Workspace
+from tyke.safety.sandbox.watch import Replacements, Watch
+from tyke.safety.workspace import Workspace, project_folders
 
 NAMES = ("bubblewrap", "sandlock", "sandbox-exec", "none")
-KEY_NAME = (
-    r"(?i)(?!GIT_CONFIG_KEY_)(.*(KEYS?|TOKENS?|SECRETS?|PASS(WORD|WD|PHRASE)|CREDENTIALS?)"
-    r"|(.*_)?(AUTH|AUTHORIZATION|PASS|PAT|DSN|COOKIE|WEBHOOK)|.+_PWD)\d*(_.*)?"
-)
+KEY_NAME = rf"(?i)(?!GIT_CONFIG_KEY_){known_secrets.KEY_NAME}(_.*)?"
 KEY_VALUE = r"(?i)://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|authorization:"
 # These tools fail if they cannot write their cache, which is in the read-only home folder.
 CACHES = ("GOCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache")
 PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 WATCH_SECONDS = 1.0  # between looks at the protected paths, while a job runs
-# By setting: the file that git reads when it is unset, and the line that we add to a copy.
-GIT_FILES = {
-    "core.excludesFile": ("ignore", "{}"),  # an untracked .env is not staged
-    "core.attributesFile": ("attributes", "{} filter=tyke"),  # a tracked one counts as unchanged
-}
-GIT_FILTER = {"filter.tyke.clean": "git cat-file blob :%f"}
+HISTORY_SECONDS = 30.0  # for reading a repository's history, newest first
+STAND_IN = "# Hidden by the sandbox.\n"  # not empty, or git would not apply its filter
+REPLACED = (
+    "Stopped, because {} was replaced while it ran, and the sandbox could no longer hide it. "
+    "Start it again."
+)
+
+# What bubblewrap puts in the place of a hidden file. No one thing suits every program.
+StandIn = Literal[
+    "device",  # dotenv libraries pass over it, and it cannot be read or copied
+    "locked",  # a file that cannot be read, for archivers, which would store a device in silence
+    "for git",  # git must be able to read the files that it tracks; a filter then mends them
+]
 
 
 @dataclass(frozen=True)
@@ -59,15 +67,19 @@ class Shell:
         *,
         sandbox: bool = True,
         allow_net: bool = False,
+        allow_read: Sequence[Path] = (),
         redact: Callable[[str], str] = lambda text: text,
     ) -> None:
         self.workspace, self.allow_net, self._redact = workspace, allow_net, redact
         self.sandbox = probe(workspace.root) if sandbox else None
-        self.wanted = sandbox
+        self.wanted, self._allow_read = sandbox, allow_read
+        self.last_rules: Rules | None = None  # those of the latest command
         self._lock, self._cleanup = threading.RLock(), ExitStack()
         self._temp: Path | None = None
+        self._exhibits: Path | None = None  # files that commands may read, and not write
         self._network: PrivateNetwork | None = None
         self._git_masks: dict[tuple[Path, ...], dict[str, str]] = {}
+        self._committed = CommittedDotenvs(workspace.root)
 
     @property
     def confined(self) -> bool:
@@ -85,6 +97,7 @@ class Shell:
         git: bool = False,
         readonly: bool = False,
         job: bool = False,
+        stand_in: StandIn = "device",
     ) -> Ended:
         """`net` and `git` grant this one command the network, or writing to the repository.
 
@@ -95,24 +108,61 @@ class Shell:
         run = partial(process.run, timeout=timeout, feed=feed, lifeline=lifeline)
         if not self.sandbox:
             return Ended(run(argv, root, self._environment({}), listener, cancel))
+        top = project_folders(root)[0]
         with self._lock:
             temp = self._temp = self._temp or self._new_folder()
-            rules = rules_for(self.workspace, temp, net=net, git=git, readonly=readonly)
+            rules = rules_for(
+                self.workspace,
+                temp,
+                net=net,
+                git=git,
+                readonly=readonly,
+                allow_read=self._allow_read,
+            )
+            masked = [p for p in rules.hidden if p.is_relative_to(top) and os.path.isfile(p)]
+            rules = self.last_rules = self._with_stand_ins(rules, masked, stand_in)
             rules = replace(rules, join=self._network.join) if self._network and not net else rules
-            env = self._environment(self._git_mask(rules))
+            env = self._environment(self._git_mask(tuple(masked))) | _cargo_home(temp, net)
         # A proxy is out of reach without the network, and would be tried even for localhost.
         env = {name: value for name, value in env.items() if net or name.lower() not in PROXIES}
         env |= {"TMPDIR": str(temp)} | {name: str(temp / name.lower()) for name in CACHES}
-        watch, over = Watch(rules), threading.Event()
+        watch, over, stop = Watch(rules), threading.Event(), CancelToken()
+        replacements = Replacements([] if self.sandbox.hides_by_name else masked)
+
+        def check() -> None:
+            if path := replacements.first():
+                stop.cancel(ToolError(REPLACED.format(self.workspace.show(path))))
+
+        def listen(text: str) -> object:
+            check()  # before any output is passed on, as it may hold the new file
+            stop.check()
+            return listener(text)
+
         if job:
-            threading.Thread(target=self._patrol, args=(watch, over, listener), daemon=True).start()
+            threading.Thread(
+                target=self._patrol, args=(watch, over, listener, check), daemon=True
+            ).start()
         try:
-            with self.sandbox.wrap(argv, rules) as (line, fds):
-                code = run(line, root, env, listener, cancel, fds=fds)
+            with cancel.hook(stop.cancel), self.sandbox.wrap(argv, rules) as (line, fds):
+                code = run(line, root, env, listen, stop, fds=fds)
+        except Cancelled:
+            if stop.reason:
+                raise stop.reason from None
+            raise
         finally:
             over.set()
             blocked = watch.put_right()
         return Ended(code, tuple(map(self.workspace.show, blocked)))
+
+    def committed_dotenvs(self, cancel: CancelToken) -> list[tuple[str, str]]:
+        def output_of(argv: Sequence[str]) -> str:
+            # Confined, as a command may have written the settings of a nested repository.
+            parts: list[str] = []
+            with suppress(ToolError):  # there is no git
+                self.run(argv, parts.append, cancel, timeout=HISTORY_SECONDS, readonly=True)
+            return "".join(parts)
+
+        return self._committed.texts(output_of)
 
     def share_network(self) -> bool:
         """Give all later commands one private loopback address. False if this sandbox cannot."""
@@ -127,24 +177,53 @@ class Shell:
         with self._lock:
             self._cleanup.close()
             self._temp, self._network, self._git_masks = None, None, {}
+            self._exhibits = None
 
     def _new_folder(self) -> Path:
         folder = tempfile.TemporaryDirectory(prefix="tyke-", ignore_cleanup_errors=True)
         return Path(self._cleanup.enter_context(folder)).resolve()
 
-    def _git_mask(self, rules: Rules) -> dict[str, str]:
-        root = self.workspace.root
-        hidden = tuple(p for p in rules.hidden if p.is_relative_to(root) and os.path.isfile(p))
-        if hidden not in self._git_masks:
-            git = installed("git", root) if hidden else None
-            mask = _git_mask(git, root, hidden, self._new_folder()) if git else {}
-            self._git_masks[hidden] = mask
-        return self._git_masks[hidden]
+    def _exhibit_folder(self) -> Path:
+        self._exhibits = self._exhibits or self._new_folder()
+        return self._exhibits
+
+    def _exhibit(self, text: str, mode: int = 0o400) -> Path:
+        """A file that holds `text`."""
+        data = text.encode(errors="replace")
+        path = self._exhibit_folder() / f"{hashlib.sha256(data).hexdigest()}-{mode}"
+        if not path.exists():
+            path.write_bytes(data)
+            path.chmod(mode)
+        return path
+
+    def _with_stand_ins(self, rules: Rules, masked: Sequence[Path], kind: StandIn) -> Rules:
+        stand_ins = {}
+        for path in set(rules.settings) - set(rules.hidden):
+            text = known_secrets.read_settings(path)
+            if (bare := known_secrets.without_logins(text)) != text:
+                stand_ins[path] = self._exhibit(bare)
+        if kind == "locked":
+            stand_ins |= dict.fromkeys(masked, self._exhibit("", 0))
+        elif kind == "for git":
+            files = git_settings.tracked(self.workspace.root, masked)
+            stand_ins |= dict.fromkeys(files, self._exhibit(STAND_IN))
+        return replace(rules, stand_ins=stand_ins, shown=(*rules.shown, self._exhibit_folder()))
+
+    def _git_mask(self, hidden: tuple[Path, ...]) -> dict[str, str]:
+        if hidden and hidden not in self._git_masks:
+            folder = Path(tempfile.mkdtemp(dir=self._exhibit_folder()))
+            self._git_masks[hidden] = git_settings.masking(self.workspace.root, hidden, folder)
+        return self._git_masks.get(hidden, {})
 
     def _patrol(
-        self, watch: Watch, over: threading.Event, listener: process.OutputListener
+        self,
+        watch: Watch,
+        over: threading.Event,
+        listener: process.OutputListener,
+        check: Callable[[], None],
     ) -> None:
         while not over.wait(WATCH_SECONDS):
+            check()
             if blocked := tuple(map(self.workspace.show, watch.put_right())):
                 listener(f"\n{Ended(None, blocked).taken_back}\n")
 
@@ -157,7 +236,20 @@ class Shell:
             and self._redact(value) == value
         }
         # Counted anew even with nothing to add: git refuses to run if a value was left out.
-        return env | _git_environment(git, env)
+        return env | git_settings.environment(git, env)
+
+
+def _cargo_home(temp: Path, net: bool) -> dict[str, str]:
+    """cargo downloads into its home, which is read-only. Until it has, the user's crates serve."""
+    own, theirs = temp / "cargo", in_home(".cargo")[-1]
+    if not net and not os.path.exists(own / "registry") and not os.path.exists(own / "git"):
+        return {}
+    if not os.path.lexists(own):
+        own.mkdir()
+        for name in ("config", "config.toml"):
+            if os.path.exists(theirs / name):
+                (own / name).symlink_to(theirs / name)
+    return {"CARGO_HOME": str(own)}
 
 
 def probe(workspace: Path | None = None) -> Sandbox | None:
@@ -193,37 +285,3 @@ def _works(sandbox: Sandbox, join: tuple[str, ...] = ()) -> bool:
             return process.run(line, root, {}, len, CancelToken(), timeout=20, fds=fds) == 0
     except ToolError:
         return False
-
-
-def _git_mask(git: str, root: Path, hidden: Sequence[Path], temp: Path) -> dict[str, str]:
-    """Settings that keep git from taking the stand-in for a hidden file to be the real file.
-
-    They name files written into `temp`, which no command may have written to.
-    """
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
-    names = (path.relative_to(top).as_posix() for path in hidden)
-    patterns = ["/" + re.sub(r"[ *?\[\\\n]", "?", name) for name in names]
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
-    for key, (name, line) in GIT_FILES.items():
-        # Not the repository's own setting, which could name a file that is meant to be hidden.
-        asked = subprocess.run([git, "config", "--global", "--path", key], capture_output=True)
-        theirs = b""
-        with suppress(OSError):
-            theirs = Path(os.fsdecode(asked.stdout.strip()) or usual / name).read_bytes()
-        ours = "\n".join(["", *map(line.format, patterns), ""])
-        (temp / f"git-{name}").write_bytes(theirs + os.fsencode(ours))
-    return {key: str(temp / f"git-{name}") for key, (name, _) in GIT_FILES.items()} | GIT_FILTER
-
-
-def _git_environment(settings: dict[str, str], env: dict[str, str]) -> dict[str, str]:
-    """The variables that add `settings` to those that `env` already passes to git."""
-    pairs = [
-        (env[name], env[value])
-        for name in env
-        if name.startswith("GIT_CONFIG_KEY_") and (value := name.replace("KEY", "VALUE")) in env
-    ]
-    pairs += settings.items()
-    added = {"GIT_CONFIG_COUNT": str(len(pairs))}
-    for number, (key, value) in enumerate(pairs):
-        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return added

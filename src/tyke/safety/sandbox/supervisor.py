@@ -68,6 +68,21 @@ def refusal(orders: dict[str, Any], kind: str, name: str, call: Any) -> int:
     return 0
 
 
+def opened_for(orders: dict[str, Any], name: str, call: Any) -> int | None:
+    """A descriptor to answer with: of settings without their logins, or of a folder above home.
+
+    Landlock cannot let a folder be listed without opening all that it holds.
+    """
+    flags = call.args[OPEN_FLAGS[name]]
+    if flags & WRITING or not (orders["copies"] or flags & os.O_DIRECTORY):
+        return None
+    path = target(call, *CALLS["content"][name][0], follow=True)
+    if path in orders["copies"] or path in orders["listable"]:
+        with suppress(OSError):
+            return os.open(orders["copies"].get(path, path), os.O_RDONLY)
+    return None
+
+
 def target(call: Any, folder: int | None, text: int | None, follow: bool) -> str:
     own = f"/proc/{call.pid}"
     fd = AT_FDCWD if folder is None else ctypes.c_int(call.args[folder]).value
@@ -89,19 +104,24 @@ def confine(orders: dict[str, Any], argv: list[str]) -> int:
     sys.path.append(orders["library"])
     from sandlock import Handler, NotifAction, Sandbox
 
+    started = threading.Event()
+
     class Judge(Handler):  # type: ignore[misc]
         def __init__(self, kind: str, name: str) -> None:
             self.kind, self.name = kind, name
 
         def handle(self, call: Any) -> Any:
             if self.name == "openat" and call.read_path(1) == OUTPUT:
+                started.set()
                 return NotifAction.inject_fd_send(os.dup(1))
+            if self.name in OPEN_FLAGS and (fd := opened_for(orders, self.name, call)):
+                return NotifAction.inject_fd_send(fd, os.O_CLOEXEC)
             code = refusal(orders, self.kind, self.name, call)
             return NotifAction.errno(code) if code else NotifAction.continue_()
 
     disks = [str(device) for device in Path("/dev").iterdir() if device.is_block_device()]
     sandbox = Sandbox(
-        fs_readable=["/"],
+        fs_readable=orders["readable"],
         fs_writable=[*orders["writable"], *filter(os.path.exists, DEVICES)],
         fs_denied=[*orders["hidden"], *disks, "/dev/pts"],
         net_allow=["*:*"] if orders["net"] else [],
@@ -112,6 +132,9 @@ def confine(orders: dict[str, Any], argv: list[str]) -> int:
     result = sandbox.run_with_handlers(
         ["/bin/sh", "-c", f'exec "$@" >{OUTPUT} 2>&1', "sh", *argv], known
     )
+    there = list(filter(os.path.exists, orders["readable"]))
+    if not started.is_set() and there != orders["readable"]:  # a path went as it was granted
+        return confine(orders | {"readable": there}, argv)
     os.write(1, result.stderr + (result.error or "").encode())
     killer = result.signal if result.signal > 0 else signal.SIGKILL  # which it does not name
     return int(result.exit_code if result.exit_code >= 0 else 128 + killer)

@@ -31,6 +31,24 @@ def expect(paths: Sequence[Path]) -> None:
             ]
 
 
+class Replacements:
+    """Sees when another file takes the place of one that a mount hides."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._inodes = {path: _inode(path) for path in paths}
+
+    def first(self) -> Path | None:
+        return next((p for p, was in self._inodes.items() if _inode(p) not in (was, None)), None)
+
+
+def _inode(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 class Watch:
     def __init__(self, rules: Rules) -> None:
         self._protected = set(rules.readonly)

@@ -6,19 +6,21 @@ errors that the operating system gave the command, which show even when a pipe h
 
 import os
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from tyke.core.errors import Problem, worded
 from tyke.core.events import Notice
 from tyke.safety import rights
-from tyke.safety.commands import ShellLine, parse
+from tyke.safety.commands import parse
 from tyke.safety.plan import Right
 from tyke.safety.workspace import Workspace
 from tyke.tools.base import ToolContext
 
 REFUSED = r"Read-only file system|Permission denied|Operation not permitted|resource busy"
+READ_ONLY = "Read-only file system"
+NOT_FOUND = r"(?i)no such file|not found|cannot (find|open|access)|does not exist|permission denied"
 NOT_LISTENING = r"connection refused|ECONNREFUSED|(failed to|couldn't|could not) connect"
 NO_ROUTE = (
     r"network is unreachable|name resolution"
@@ -45,6 +47,8 @@ NOTES = {
     "plan": "In plan mode the sandbox is read-only, but for $TMPDIR. Put changes in your plan.",
     "jobs": "In the sandbox, localhost reaches only its jobs. See with job if one is listening.",
     "secret": "The sandbox hides files that hold secrets, and those that the user's rules deny.",
+    "home": "Of the home folder, the sandbox shows only toolchains and their settings. "
+    "The user can show more with allow_read in config.toml.",
 }
 WARNINGS = {
     "git": "The sandbox kept .git read-only for that command.",
@@ -52,6 +56,7 @@ WARNINGS = {
         "The sandbox gave that command no network. ", "--allow-net opens it.", "allow_net"
     ),
     "files": "The sandbox may have kept that command from writing a file.",
+    "home": "The sandbox hid part of your home folder. allow_read in config.toml shows more.",
 }
 
 
@@ -84,11 +89,16 @@ def obstacles(attempt: Attempt, context: ToolContext) -> list[str]:
         local = attempt.beside_jobs and unanswered and not re.search(NO_ROUTE, text, re.IGNORECASE)
         found.add("jobs" if local else "net")
     keys = sorted(found - {*attempt.held})
-    if not keys and re.search(REFUSED, text):
+    secret, home = _unreadable(attempt, text, context)
+    if not keys and re.search(REFUSED, text) and (READ_ONLY in text or not (secret or home)):
         keys = ["files"]
     if attempt.readonly:
         keys = ["plan" if key in ("git", "files") else key for key in keys]
-    return keys + ["secret"] * _names_a_secret(line, context.workspace)
+    if secret:
+        keys.append("secret")
+    if home:
+        keys.append("home")
+    return keys
 
 
 def announce(context: ToolContext, keys: list[str]) -> None:
@@ -97,10 +107,30 @@ def announce(context: ToolContext, keys: list[str]) -> None:
         context.run.emit(Notice(worded(WARNINGS[key], context.run.wordings), "warn"))
 
 
-def _names_a_secret(line: ShellLine, workspace: Workspace) -> bool:
-    """A hidden file reads as empty or missing, which would mislead with no word of why."""
-    words = {word for words in line.commands for word in words[1:200] if "\0" not in word}
-    paths = (workspace.root / os.path.expanduser(w.replace("$HOME", "~", 1)) for w in words)
-    real = (Path(os.path.realpath(path)) for path in paths if os.path.exists(path))
-    hidden = [path for path in real if workspace.zone(path, writing=False) == "secret"]
-    return bool(hidden) and not os.path.exists(workspace.root / ".env/pyvenv.cfg")
+def names_a_secret(commands: Iterable[Sequence[str]], workspace: Workspace) -> bool:
+    words = (word for words in commands for word in words[1:200])
+    return any(workspace.zone(p, writing=False) == "secret" for p in _existing(words, workspace))
+
+
+def _unreadable(attempt: Attempt, errors: str, context: ToolContext) -> tuple[bool, bool]:
+    """Whether a secret, and whether a closed part of home, is named by the line or its errors.
+
+    They seem empty or missing, which would mislead with no word of why.
+    """
+    workspace = context.workspace
+    words = [word for words in parse(attempt.command).commands for word in words[1:200]]
+    for line in errors.splitlines()[-200:]:
+        if re.search(NOT_FOUND, line):
+            words += re.findall(r"[^\s'\"‘’`:,()]+", line)[:20]
+    rules = context.shell().last_rules
+    paths = [path for path in _existing(words, workspace) if rules and not rules.readable(path)]
+    hidden = [path for path in paths if workspace.zone(path, writing=False) == "secret"]
+    return bool(hidden), len(hidden) < len(paths)
+
+
+def _existing(words: Iterable[str], workspace: Workspace) -> Iterator[Path]:
+    for word in words:
+        if "\0" not in word:
+            path = workspace.root / os.path.expanduser(re.sub(r"^\$(HOME|{HOME})", "~", word))
+            if os.path.exists(path):
+                yield Path(os.path.realpath(path))

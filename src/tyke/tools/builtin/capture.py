@@ -5,6 +5,7 @@ import time
 
 from tyke.core.events import ToolProgress
 from tyke.core.text import truncate
+from tyke.safety import known_secrets
 from tyke.tools.base import ToolContext
 
 LONGEST_SECRET = 16_384
@@ -99,6 +100,7 @@ class Capture:
     def __init__(self, context: ToolContext) -> None:
         self._redact, self._room = context.run.redact, max(context.room - SPARE, SPARE)
         self._secrets, self._terminal = context.secrets, Terminal()
+        self._root = context.workspace.root
         self._keep = self._room + 2 * LONGEST_SECRET
         self._head = self._tail = ""
         self._bytes, self._gap = 0, False
@@ -108,6 +110,9 @@ class Capture:
 
     def text(self) -> str:
         self._store(self._terminal.flush())
+        # A dotenv file may have been saved, or a remote added, since the command began.
+        known_secrets.learn_workspace(self._secrets, self._root)
+        known_secrets.learn_web_logins(self._secrets, self._head + self._tail)
         if not self._gap:
             return truncate(self._redact(self._head + self._tail), self._room, ADVICE)
         # Half a secret would not be recognised, so the text on each side of the gap goes too.

@@ -15,11 +15,13 @@ from tyke.tools.base import ToolContext
 
 if TYPE_CHECKING:
     from tyke.safety.sandbox import Ended
+    from tyke.safety.sandbox.shell import StandIn
 
 SECONDS = 120
 MOST_SECONDS = 3600
 UNCONFINED = "No sandbox can start here, so commands run unconfined. See `tyke doctor`."
 DETACHED = "What was started with & ended with the command. To keep it running, use background."
+ARCHIVERS = {"tar", "bsdtar", "cpio", "pax", "zip", "7z", "rsync"}
 GRANTS: dict[Right, str] = {"git": "write to .git", "net": "use the network"}
 
 
@@ -61,6 +63,7 @@ def command_plan(
 
     def run() -> ToolOutput:
         warn_if_unconfined(context)
+        _learn_history(context, command)
         if background:
             output = jobs.start(context, command, held, wanted)
             return replace(output, git_sealed=_git_sealed(context, held))
@@ -141,6 +144,31 @@ def _wanted_rights(context: ToolContext, command: str, background: bool) -> set[
     return wanted
 
 
+def _learn_history(context: ToolContext, command: str) -> None:
+    """git can show a dotenv file that was once committed, so its secrets must be known."""
+    from tyke.safety.commands import parse
+    from tyke.safety.known_secrets import learn_dotenv
+
+    if any(words[0] == "git" for words in parse(command).programs):
+        for text, examples in context.shell().committed_dotenvs(context.run.cancel):
+            learn_dotenv(context.secrets, text, examples)
+
+
+def _stand_in(context: ToolContext, command: str) -> StandIn:
+    """One that can be read is given to git alone, or it could be copied as if it were the file."""
+    from tyke.safety.commands import parse
+    from tyke.tools.builtin.blocked import names_a_secret
+
+    programs = parse(command).programs
+    names = {words[0] for words in programs}
+    if names & ARCHIVERS:
+        return "locked"
+    others = [words for words in programs if words[0] != "git"]
+    if "git" in names and "cp" not in names and not names_a_secret(others, context.workspace):
+        return "for git"
+    return "device"
+
+
 def _has_repository(context: ToolContext) -> bool:
     from tyke.safety.sandbox.rules import git_folders
 
@@ -208,7 +236,9 @@ def _attempt(
         net="net" in held,
         git="git" in held,
         readonly=readonly,
+        stand_in=_stand_in(context, command),
     )
+    _learn_history(context, command)  # it may have fetched more
     text = capture.text()
     beside = "net" not in held and jobs.beside_jobs(context.resources)
     attempt = blocked.Attempt(command, text, ended.code, held, wanted, readonly, beside)
