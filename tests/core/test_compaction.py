@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,7 +19,7 @@ def with_window(ws, window, functions=(), **options):
         Options(cwd=ws, tools=("none",), max_turns=500, **options), functions=functions
     )
     connect = session.model.connect
-    session.model.connect = lambda io: replace(connect(io), window=window)
+    session.model.connect = lambda io: connect(io)._replace(window=window)
     return session
 
 

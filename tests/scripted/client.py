@@ -55,7 +55,7 @@ class Client(RunIO):
         self.use(name)
 
     def use(self, name):
-        self.model = open_model(replace(self.choice, model=NAMES.get(name, name)))
+        self.model = open_model(self.choice._replace(model=NAMES.get(name, name)))
 
     def step(self, **changes):
         """Get a reply, and answer its calls."""

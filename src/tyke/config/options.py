@@ -10,7 +10,7 @@ from tyke.core.model import Think
 from tyke.safety.policy import Mode
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)  # it holds keys
 class Options:
     """None leaves a choice to the environment, the agent file and `config.toml`."""
 
@@ -23,8 +23,8 @@ class Options:
     provider: str | None = None
     fallback: tuple[str, ...] | None = None
     tool_mode: str | None = None
-    keys: Mapping[str, str] = field(default_factory=dict, repr=False)  # by variable name
-    api_key: str | None = field(default=None, repr=False)  # for `model` alone
+    keys: Mapping[str, str] = field(default_factory=dict)  # by variable name
+    api_key: str | None = None  # for `model` alone
     base_url: str | None = None  # likewise
     scripted: bool = False  # the model is a test's script, which cannot react to a call sent back
     offline: bool = False

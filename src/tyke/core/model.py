@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from tyke.core.events import RunIO
 from tyke.core.messages import Json, Message
@@ -61,8 +61,7 @@ class Request:
         return "\n\n".join(text for _, text in self.sections)
 
 
-@dataclass(frozen=True)
-class Capabilities:
+class Capabilities(NamedTuple):
     """What a model can do. The defaults are for one of which nothing is known."""
 
     window: int = 128_000

@@ -3,10 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from tyke.core import plugins
@@ -26,17 +25,18 @@ if TYPE_CHECKING:
 PLUGINS = "tyke.providers"  # each entry point is a function of a model's name and a ModelChoice
 
 
-@dataclass(frozen=True, eq=False, repr=False)  # it holds a key
-class Endpoint:
+class Endpoint(NamedTuple):
     """A server that speaks Chat Completions."""
 
     base_url: str
     key_name: str | None = None  # the variable that holds its key
     key: str | None = None
 
+    def __repr__(self) -> str:
+        return f"Endpoint({shown(self.base_url)!r})"  # without the key
 
-@dataclass(frozen=True, eq=False, repr=False)  # it holds a key
-class ModelChoice:
+
+class ModelChoice(NamedTuple):
     """`provider`, `api_key`, `base_url`, `window` and `small` do not apply to the fallbacks."""
 
     model: str | None = None
@@ -50,9 +50,12 @@ class ModelChoice:
     tool_mode: str = "auto"
     offline: bool = False
     debug: bool = False  # report all traffic as notices
-    setting: Callable[[str], str | None] = field(default_factory=lambda: os.environ.get)
-    endpoints: Mapping[str, Endpoint] = field(default_factory=dict)
+    setting: Callable[[str], str | None] = os.environ.get
+    endpoints: Mapping[str, Endpoint] = {}
     transport: "Transport | None" = None
+
+    def __repr__(self) -> str:
+        return f"ModelChoice({self.model!r})"  # without the keys
 
 
 def open_model(choice: ModelChoice) -> Model:
@@ -62,8 +65,8 @@ def open_model(choice: ModelChoice) -> Model:
         raise UsageError("A base_url needs a model. Name the one that the server runs.")
     if choice.base_url and not choice.provider and first == ("ollama", choice.model):
         # No vendor was named, so the server is a compatible one, and gets no vendor's key.
-        first, choice = ("openai", first[1]), replace(choice, api_key=choice.api_key or "")
-    plain = replace(choice, api_key=None, base_url=None, window=None, small=None)
+        first, choice = ("openai", first[1]), choice._replace(api_key=choice.api_key or "")
+    plain = choice._replace(api_key=None, base_url=None, window=None, small=None)
     names = dict.fromkeys(split(name, None, choice.endpoints) for name in choice.fallback)
     found = [_open(*first, choice), *(_open(*name, plain) for name in names if name != first)]
     if choice.window or choice.small is not None:
@@ -161,7 +164,7 @@ def _endpoint(provider: str, model: str, choice: ModelChoice) -> Model:
         )
     endpoint = choice.endpoints[provider]
     url = base_url(choice.base_url or endpoint.base_url, f"The base_url of {provider}")
-    choice = replace(choice, api_key=choice.api_key or endpoint.key)
+    choice = choice._replace(api_key=choice.api_key or endpoint.key)
     wire = CLOUDS["openai"].wire if _is_at(url, "api.openai.com") else _compatible(url, model)
     return _wire(
         wire, provider, model, url, choice, endpoint.key_name or "", bool(endpoint.key_name)
@@ -185,7 +188,7 @@ def _cloud(provider: str, model: str, choice: ModelChoice) -> Model:
         more |= {"version": version, "token": key_name == cloud.other_key_name}
     wire = _compatible(url, model) if compatible and provider == "openai" else cloud.wire
     known = next((n for start, n in WINDOWS.items() if re.match(start, model)), None)
-    choice = replace(choice, window=choice.window or known)
+    choice = choice._replace(window=choice.window or known)
     return _wire(wire, provider, model, url, choice, key_name, not compatible, **more)
 
 
@@ -276,14 +279,14 @@ class Sized:
         """What `connect` is likely to return. Contacts nothing."""
         known: Capabilities = getattr(self.model, "expected", Capabilities)()
         small = known.small if self.small is None else self.small
-        return replace(known, window=self.window or known.window, small=small)
+        return known._replace(window=self.window or known.window, small=small)
 
     def connect(self, io: RunIO) -> Capabilities:
         known = self.model.connect(io)
         # The model starts from the user's window, so a smaller one is its server's own limit.
         window = min(known.window, self.window or known.window)
         small = known.small if self.small is None else self.small
-        return replace(known, window=window, small=small)
+        return known._replace(window=window, small=small)
 
     def payload(self, request: Request) -> Json:
         return self.model.payload(request)

@@ -59,12 +59,11 @@ class Embedded:
         if self._engine:
             return self._capabilities
         if not (path := store.find(self._resolved)):
-            return replace(
-                UNSEEN, tools=self._resolved in (names.LARGE, names.SMALL, names.SMOLLM3)
+            return UNSEEN._replace(
+                tools=self._resolved in (names.LARGE, names.SMALL, names.SMOLLM3)
             )
         model, window = Metadata.of(path), self._window or engine.setting("TYKE_ENGINE_WINDOW")
-        self._capabilities = replace(
-            UNSEEN,
+        self._capabilities = UNSEEN._replace(
             window=min(window, model.window or window),
             tools="tool_calls" in model.template,
             small=model.parameters < SMALL_PARAMETERS,
@@ -137,8 +136,7 @@ class Embedded:
             server = shared.ensure(io)
             props = call(server, "/props", None, io.cancel)
             template = props.get("chat_template_caps", {})
-            self._capabilities = replace(
-                UNSEEN,
+            self._capabilities = UNSEEN._replace(
                 window=props["default_generation_settings"]["n_ctx"],
                 # Some templates offer tools, but cannot show the model the calls that it made.
                 tools=bool(template.get("supports_tools") and template.get("supports_tool_calls")),

@@ -8,7 +8,6 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -264,11 +263,11 @@ class HttpModel(ABC):
         if error_kind == "refused" and headers.get("x-should-retry") == "true":
             error_kind = "outage"
         if error_kind == "overflow" and (window := api_errors.window_of(said)):
-            self.capabilities = replace(self.capabilities, window=window)
+            self.capabilities = self.capabilities._replace(window=window)
         advice = self.advice(error_kind)
         if re.search(api_errors.BLIND, said):
             if self.capabilities.vision:
-                self.capabilities = replace(self.capabilities, vision=False)
+                self.capabilities = self.capabilities._replace(vision=False)
                 return Amended(f"{self.name} refused an image ({gist}).")
             error_kind = "refused"
             advice = Problem("Choose a model that can see images", ", with -m.", "model")

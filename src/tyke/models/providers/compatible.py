@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from tyke.core.errors import ModelError
@@ -80,14 +79,14 @@ class SelfHosted(OpenAIChat):
         self._llama = True
         size = (entry.get("meta") or {}).get("n_params") or math.inf
         small = size < SMALL_PARAMETERS
-        self.capabilities = replace(self.capabilities, schemas=True, grammars=True, small=small)
+        self.capabilities = self.capabilities._replace(schemas=True, grammars=True, small=small)
         props = self._get(url.replace("/v1/models", "/props"), io)
         self._take_window(props["default_generation_settings"]["n_ctx"])
-        self.capabilities = replace(self.capabilities, vision=bool(props["modalities"]["vision"]))
+        self.capabilities = self.capabilities._replace(vision=bool(props["modalities"]["vision"]))
 
     def _take_window(self, tokens: object) -> None:
         if isinstance(tokens, int) and tokens > 0:
-            self.capabilities = replace(self.capabilities, window=tokens)
+            self.capabilities = self.capabilities._replace(window=tokens)
 
     def _get(self, url: str, io: RunIO) -> Json:
         headers = {"User-Agent": "tyke"} | self.headers()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from tyke.core.cancel import CancelToken
@@ -71,7 +70,7 @@ class Ollama(HttpModel):
 
     def options(self, request: Request) -> Json:
         if isinstance(window := request.options.get("num_ctx"), int) and window > 0:  # as --window
-            self._num_ctx, self.capabilities = window, replace(self.capabilities, window=window)
+            self._num_ctx, self.capabilities = window, self.capabilities._replace(window=window)
         if (
             self._num_ctx < self.capabilities.window
             and count_tokens(request) > self._num_ctx * 3 // 4

@@ -58,7 +58,7 @@ class _ToolCalling:
         known = self._capabilities
         if self.mode() != "guided":
             return known
-        return replace(known, window=known.window - min(EXAMPLE_TOKENS, known.window // 4))
+        return known._replace(window=known.window - min(EXAMPLE_TOKENS, known.window // 4))
 
     def mode(self, request: Request | None = None) -> str:
         """The mode for this request. Before `connect`, that which the model is expected to get."""
