@@ -15,6 +15,12 @@ import pytest
 from scripted import delay, fault, reply, stall
 
 from tyke import Agent, TykeError
+from tyke.agent.session import Session
+from tyke.batch import fingerprint
+from tyke.batch import run as batch
+from tyke.config.options import Options
+from tyke.spec import lookup
+from tyke.tools import catalog
 
 WORDS = [f"w{n}" for n in range(1, 21)]
 LOUD = [word.upper() for word in WORDS]
@@ -291,3 +297,45 @@ def test_a_batch_begun_before_the_default_tools_grew_still_resumes(tyke, server,
     assert (tyke(*command).returncode, rows("output")) == (0, ["kept", "kept", "new"])
     assert "query_table" in [tool["function"]["name"] for tool in server.requests[0]["tools"]]
     assert "a change to the model" in tyke(*command, "--temperature", 1).stderr
+
+
+@pytest.mark.parametrize("output", [None, "out.jsonl"])
+@pytest.mark.parametrize("release", ["first", "this"])
+@pytest.mark.parametrize("agent", ["coder", "./clerk"])
+def test_a_batch_outlives_an_upgrade_and_a_new_memory(
+    echo, ws, monkeypatch, tmp_path, agent, release, output
+):
+    def run(**more):
+        return Agent.load(agent, cwd=ws).map(WORDS[:3], output=output and ws / output, **more)
+
+    (ws / "clerk").mkdir()
+    (ws / "clerk/AGENT.md").write_text("File it.")
+    (ws / "clerk/MEMORY.md").write_text("- one\n")
+    with monkeypatch.context() as then:
+        if release == "first":
+            then.setattr(batch, "setup_of", lambda *job: next(fingerprint.first_setups(*job)))
+        run(limit=2)
+    (ws / "clerk/MEMORY.md").write_text("- one\n- two\n- three\n")
+    (tmp_path / "coder.agent").write_text("---\ntools: [default, code]\n---\nOther words.")
+    for module in (lookup, fingerprint):
+        monkeypatch.setattr(module, "BUNDLED", tmp_path)
+    if release == "this":
+        monkeypatch.setitem(catalog.SETS, "default", catalog.SETS["default"] + " todo")
+    assert [row.status for row in run()] == ["done"] * 3
+    assert len(echo.asked) == 3
+
+
+def test_another_bundled_agent_or_other_tools_make_another_batch(echo, ws):
+    (mine := ws / "mine.agent").write_text("---\ntools: [calc]\n---\nTag it.")
+    Agent.load("bob").map(WORDS, output=ws / "a.jsonl", limit=1)
+    Agent.load(mine).map(WORDS, output=ws / "b.jsonl", limit=1)
+    mine.write_text("---\ntools: [grep]\n---\nTag it.")
+    with pytest.raises(TykeError, match="a change to the agent"):
+        Agent.load("penny").map(WORDS, output=ws / "a.jsonl")
+    with pytest.raises(TykeError, match="a change to the tools"):
+        Agent.load(mine).map(WORDS, output=ws / "b.jsonl")
+
+
+def test_the_digests_that_states_hold_do_not_drift(server, ws):
+    stored = json.loads((Path(__file__).parents[1] / "stored/v2/batch-setup.json").read_text())
+    assert fingerprint.setup_of(Session(Options("coder", ws)), "{text}") == stored

@@ -133,8 +133,11 @@ class Journal:
         return self._db.execute(query, values).fetchone()[0]
 
 
-def unnamed(name: str) -> Path:
-    """Where a batch with no output file keeps its state. Those long abandoned are removed."""
+def unnamed(names: Iterator[str]) -> Path:
+    """Where a batch with no output file keeps its state. Those long abandoned are removed.
+
+    It has the first of `names`. A state under one of the others is moved there.
+    """
     folder = paths.private(paths.data_dir() / "batches")
     for path in folder.glob("*.state"):
         with suppress(OSError):
@@ -142,7 +145,11 @@ def unnamed(name: str) -> Path:
             if all(file.stat().st_mtime < time.time() - KEPT_SECONDS for file in files):
                 for file in files:
                     file.unlink()
-    return folder / f"{name}.state"
+    state, stored = folder / f"{next(names)}.state", {path.stem for path in folder.glob("*.state")}
+    if stored and not state.exists() and (old := next((n for n in names if n in stored), None)):
+        for file in sorted(folder.glob(f"{old}.state*"), reverse=True):  # its log goes first
+            file.replace(state.with_suffix(file.suffix))
+    return state
 
 
 def claim(path: Path, written: list[str]) -> str:

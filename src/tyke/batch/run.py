@@ -1,7 +1,5 @@
 """The batch itself: finds what is left to do, keeps the workers busy and saves what they give."""
 
-import hashlib
-import inspect
 import json
 import shutil
 import sqlite3
@@ -11,15 +9,15 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyke.agent.prompt import own_sections
 from tyke.agent.session import Session
 from tyke.batch import output
+from tyke.batch.fingerprint import Setup, digest_of, first_setups, setup_of
 from tyke.batch.inputs import Item, PromptTemplate
 from tyke.batch.journal import Journal, claim, unnamed
 from tyke.batch.output import ItemRow
@@ -29,7 +27,6 @@ from tyke.core.errors import LimitError, TykeError, UsageError
 from tyke.core.events import Event, Notice, RunEnd, RunIO
 from tyke.core.messages import Usage
 from tyke.models.prices import price
-from tyke.spec.agent_file import LARGEST_KEPT
 
 if TYPE_CHECKING:
     from tyke.batch.cluster import Cluster
@@ -37,8 +34,6 @@ if TYPE_CHECKING:
 JOBS, MOST_JOBS = 8, 1024
 FATAL = ("auth", "quota", "missing", "deserted")  # every other item would meet the same
 AGAIN = {"rate": 10, "node": 3}  # faults that are not the item's, and how often it is put back
-# These joined the default set later, and a batch begun without them must still resume.
-ADDED_TOOLS = {"search_files", "query_table", "job"}
 
 
 @dataclass(frozen=True)
@@ -101,8 +96,12 @@ class Batch:
             return
         self._hire()
         setup = setup_of(session, job.prompt)
-        name = digest_of([setup, digest, str(session.workspace.root)])
-        self._state = job.beside(".state") if job.output else unnamed(name)
+        if job.output:
+            self._state = job.beside(".state")
+        else:
+            setups = chain([setup], first_setups(session, job.prompt))
+            root = str(session.workspace.root)
+            self._state = unnamed(digest_of([each, digest, root]) for each in setups)
         self._state.parent.mkdir(parents=True, exist_ok=True)
         journal.open(self._state)
         if job.output:
@@ -153,10 +152,10 @@ class Batch:
         self._widest, self._width = jobs, float(jobs)
         self.tally.priced = price(session.model.name, Usage(1, 1)) is not None
 
-    def _resume(self, setup: dict[str, str], digest: str) -> None:
+    def _resume(self, setup: Setup, digest: str) -> None:
         job, journal, tally = self.job, self._journal, self.tally
         earlier, still = journal.recall("setup", setup), journal.finished(self._size)
-        changed = [f"the {name}" for name in setup if earlier.get(name, setup[name]) != setup[name]]
+        changed = [f"the {name}" for name in self._differences(earlier, setup)]
         void, edited = job.restart or bool(changed), journal.recall("input", digest) != digest
         if edited and still * 2 < min(journal.finished(), journal.recall("size")):
             changed.append("most of the input")
@@ -176,6 +175,13 @@ class Batch:
         if tally.kept:
             news = f"{tally.kept:,} of {tally.total:,} are done already. (--restart runs them anew)"
             self.io.emit(Notice(news))
+
+    def _differences(self, earlier: Setup, setup: Setup) -> list[str]:
+        names = list(setup)
+        for same in chain([setup], first_setups(self.session, self.job.prompt)):
+            if not (names := [n for n in names if earlier.get(n, same[n]) != same[n]]):
+                break
+        return names
 
     def _drive(
         self,
@@ -303,36 +309,3 @@ def _usual_jobs(model: str) -> int:
 
         return setting("TYKE_ENGINE_SLOTS")
     return JOBS
-
-
-def setup_of(session: Session, prompt: str) -> dict[str, str]:
-    """A digest of each thing that shapes an answer. Rights, limits and fallbacks may change.
-
-    Stored states hold these digests, to tell whether two runs are of the same batch.
-    """
-    agent, sources = session.agent, []
-    for function in session.functions:
-        with suppress(OSError, TypeError):  # one that was typed at a prompt has none
-            sources.append(inspect.getsource(function))
-    instructions = [text for _, text in own_sections(agent, largest=LARGEST_KEPT)]
-    tools = sorted(set(session.tool_names) - ADDED_TOOLS)
-    options = session.options
-    sampling = [
-        options.temperature,
-        options.think or agent.think,
-        {**agent.options, **options.options},
-    ]
-    parts = {
-        "agent": [instructions, session.options.system, agent.temperature, agent.agents],
-        "model": session.model.name
-        if sampling == [None, None, {}]
-        else [session.model.name, sampling],
-        "tools": [tools, sources, sorted(agent.mcp_servers)],
-        "schema": session.schema,
-        "prompt": prompt,
-    }
-    return {name: digest_of(value) for name, value in parts.items()}
-
-
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
