@@ -6,6 +6,7 @@ import re
 import openpyxl
 import pytest
 
+from tyke.batch import inputs
 from tyke.batch.inputs import Item, PromptTemplate, read
 from tyke.core.errors import UsageError
 
@@ -200,3 +201,37 @@ def test_a_file_is_attached_or_placed(load, ws):
     assert PromptTemplate("{name}: {text}!").parts(item)[0].text == "a.md: In a.md!"
     attached = 'Sum up\n\n<file name="docs/a.md">\nIn a.md\n</file>'
     assert PromptTemplate("Sum up").parts(item)[0].text == attached
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "count"),
+    [
+        ("a.csv", "name,comment\nAnn,good\nBob,bad\n\nCy,fine\nDi,5\nEd,ok\n", 5),
+        ("a.csv", "name,comment\nAnn,good\n\nBob,bad\nCy,3\nDi,5\nEd,4\n", 5),
+        ("a.csv", "comment\ngood\nbad\nfine\n\nok\n5\n", 5),
+        ("a.csv", "Holder,Ann\nBank,Ours\n\ndate,sum\n2026-01-02,5\n2026-01-03,6\n", 2),
+        ("a.json", '{"data": [{"a": 1}, {"a": 2}, {"a": 3}]}', 3),
+        ("a.jsonl", '{"data": [{"a": 1}, {"a": 2}, {"a": 3}]}', 3),
+        ("a.json", '{"data": [\n{"a": 1},\n{"a": 2}\n], "next": null}', 2),
+        ("a.json", '{\n"ok": true, "hits": {"tags": ["x"], "hits": [{"a": 1}, {"a": 2}]}\n}', 2),
+        ("a.jsonl", '{"order": 7, "items": [{"a": 1}, {"a": 2}]}', 1),
+        ("a.json", '{"data": [{"a": 1}, {"a": 2}]}\n{"data": [{"a": 3}, {"a": 4}]}', 2),
+    ],
+)
+def test_a_batch_and_a_query_find_every_row(use, ws, name, text, count):
+    (ws / name).write_text(text)
+    assert len(list(inputs.read([str(ws / name)], None, None, set(), [], print))) == count
+    result = use("query_table", path=name, sql="select count(*) * 1000 + 777 from t")
+    assert f"{count}777" in result.text.replace(",", "")
+
+
+def test_the_prompts_columns_choose_among_lists(ws):
+    def read(*wanted):
+        found = inputs.read([str(ws / "a.json")], None, None, set(wanted), [], print)
+        return [item.input for item in found]
+
+    (ws / "a.json").write_text('{"n": 1, "cats": [{"a": 1}], "dogs": [{"b": 2}, {"b": 3}]}')
+    assert read("b") == [{"b": 2}, {"b": 3}]
+    assert [item["n"] for item in read("n")] == [1]
+    with pytest.raises(UsageError, match="several lists of records: cats, dogs"):
+        read()

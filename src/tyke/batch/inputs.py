@@ -17,6 +17,7 @@ from tyke.agent.attachments import compose, file_content
 from tyke.core.errors import ToolError, UsageError, suggest
 from tyke.core.messages import Part
 from tyke.core.text import listed
+from tyke.documents.tables import JSON_LINES
 from tyke.documents.tables.delimited import read_delimited
 from tyke.documents.tables.lines import read_json, read_lines
 from tyke.documents.tables.sheet import HEAD, Sheet, Tell, column_key, read_sheet
@@ -126,7 +127,8 @@ def read(
                 table = read_delimited(read_lines(file), wanted, note, tsv=ending == ".tsv")
                 values = _records(table, wanted, note)
             elif kind == "jsonl":
-                values = (value for _, value in read_json(read_lines(file)))
+                found = read_json(read_lines(file), wanted, note, jsonl=ending in JSON_LINES)
+                values = (value for _, value in found)
             else:
                 values = filter(None, map(str.strip, read_lines(file)))
             yield from map(Item, values)
@@ -176,11 +178,16 @@ def _files(patterns: Sequence[str], ours: Sequence[Path]) -> Iterator[Item]:
         found = [pattern]
         if os.path.isdir(pattern) and len(patterns) == 1:
             found = glob.glob(os.path.join(glob.escape(pattern), "**"), recursive=True)
-        elif not os.path.exists(pattern) and not (found := glob.glob(pattern, recursive=True)):
+        elif not os.path.exists(pattern) and not (found := _glob(pattern)):
             raise UsageError(f'No file matches "{pattern}".{suggest(pattern, os.listdir())}')
         for path in sorted(found):
             if os.path.isfile(path) and not (os.path.realpath(path) + os.sep).startswith(own):
                 yield Item(path, is_file=True)
+
+
+def _glob(pattern: str) -> list[str]:
+    # Nobody writes [1] for 1, so a `report[1].pdf` that is gone is not `report1.pdf`.
+    return glob.glob(re.sub(r"\[(\w)\]", r"[[]\1]", pattern), recursive=True)
 
 
 def _shown(value: Any) -> str:

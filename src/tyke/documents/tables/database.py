@@ -127,7 +127,7 @@ def _sheet(path: Path, file: IO[bytes], note: Tell) -> Sheet:
     if ending in DELIMITED:
         return read_delimited(lines, set(), note, tsv=ending == ".tsv")
     if ending in (*JSON_LINES, ".json") or "".join(head).lstrip().startswith('{"'):
-        return json_sheet(read_json(lines), note)
+        return json_sheet(read_json(lines, set(), note, jsonl=ending in JSON_LINES), note)
     if is_log(path) or not _has_columns(head):
         return log_sheet(lines, note)
     return read_delimited(lines, set(), note)

@@ -71,7 +71,13 @@ def find_header(head: Sequence[Row], wanted: Set[str]) -> int:
     # A bank's export opens with facts about the account, an empty line and then the table.
     gaps = (i for i in range(at + 1, len(rows) - 1) if head[i][0] > head[i - 1][0] + 1)
     after = next((i for i in gaps if width(rows[i]) >= usual and _labels(rows[i:])), at)
-    return at if _labels(rows[at:after]) and width(rows[after]) <= width(rows[at]) else after
+    if width(rows[after]) > width(rows[at]):
+        return after
+    # Rows that are as wide as the table are left out only on good evidence: one 5 is none.
+    columns = zip(*rows[after + 1 :], strict=False)
+    figures = sum(any(cells) and all(map(is_value, filter(None, cells))) for cells in columns)
+    needed = 1 if any(map(is_value, rows[at])) else 2
+    return after if figures >= needed and not _labels(rows[at:after]) else at
 
 
 def _labels(rows: Sequence[list[str]]) -> bool:
