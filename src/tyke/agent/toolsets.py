@@ -10,7 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from tyke.core.errors import UsageError
+from tyke.core.messages import Message
 from tyke.core.plugins import PluginError
+from tyke.tools import seen
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.extension import Extension
 from tyke.tools.functions import function_tool
@@ -33,6 +35,10 @@ class BuiltinTools(Extension):
         for error in self._broken:
             warn_once(context, f"{error}. It is skipped.")
         return nullcontext()
+
+    def turn_context(self, context: ToolContext, message: Message) -> Iterable[str]:
+        seen.begin_turn(context)
+        return ()
 
     def tools(self, context: ToolContext) -> Iterable[Tool]:
         return self._tools

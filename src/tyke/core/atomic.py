@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,8 +25,9 @@ def atomic_writer(
     """A file that takes the place of `path` if the block ends without an error.
 
     Without `mode`, an old file keeps its mode, and a new one follows the umask. Without `owner`
-    (user and group, which only root may set), an old file keeps its own. `draft` names the
-    temporary file, for a caller that clears up after a crash. `sync` waits for the disk.
+    (user and group, which only root may set), an old file keeps its own. On Linux it keeps its
+    extended attributes, and so its ACL. `draft` names the temporary file, for a caller that
+    clears up after a crash. `sync` waits for the disk.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     if os.path.exists(path):
@@ -42,10 +43,26 @@ def atomic_writer(
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        if owner and hasattr(os, "geteuid") and os.geteuid() == 0:
-            os.chown(draft, *owner)
+        if owner and hasattr(os, "geteuid"):
+            with suppress(OSError):  # others may choose only among their own groups
+                os.chown(draft, owner[0] if os.geteuid() == 0 else -1, owner[1])
+        _copy_attributes(path, draft)
         if mode is not None:
             draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_attributes(old: Path, new: Path) -> None:
+    if not hasattr(os, "listxattr"):
+        return
+    with suppress(OSError):  # there is no old file, or its file system has none
+        names = set(os.listxattr(old))
+        # The kernel takes a program's capabilities away at any write.
+        for name in (names | set(os.listxattr(new))) - {"security.capability"}:
+            with suppress(OSError):
+                if name in names:
+                    os.setxattr(new, name, os.getxattr(old, name))
+                else:
+                    os.removexattr(new, name)  # an ACL that came from the folder

@@ -84,3 +84,62 @@ def test_an_unclear_correction_or_a_foreign_letter_changes_nothing(talk, home):
     assert none.endswith("whole:\n- Ada keeps bees.")
     assert "cp1252" in foreign
     assert (home / "MEMORY.md").read_bytes() == data
+
+
+PEOPLE = """\
+# Memory
+## Ann
+### Health
+- allergic to nuts
+## Bob
+- allergic to nuts
+- Bob lives in Leeds; hates peanuts.
+- Pets
+  - a cat
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "was", "now"),
+    [
+        ("(Ann) allergic to nuts", "", "Health\n- allergic to nuts\n", "Health\n"),
+        ("- (Ann > Health) allergic to nuts", "(Ann) well", "h\n- allergic to nuts", "h\n- well"),
+        ("(bob) nuts", "eggs", "nuts\n- Bob", "eggs\n- Bob"),
+        ("lives in Leeds", "lives in York.", "Leeds", "York"),
+        ("Leeds", "Bob lives in York", "Leeds", "York"),
+        ("Bob lives in Leeds", "", "Bob lives in Leeds; ", ""),
+        ("hates peanuts.", "", "; hates peanuts", ""),
+        ("a cat", "two cats", "a cat", "two cats"),
+        ("allergic to nuts", "", "", ""),
+        ("(Ann) a cat", "", "", ""),
+        ("Pets", "", "", ""),
+        ("## Bob", "", "", ""),
+    ],
+)
+def test_a_correction_changes_only_what_it_names(talk, home, old, new, was, now):
+    (home / "MEMORY.md").write_text(PEOPLE)
+    [result] = talk("tidy up", call("correct_memory", old_fact=old, new_fact=new))
+    assert (home / "MEMORY.md").read_text() == PEOPLE.replace(was, now)
+    assert result.startswith("Error") == (not was)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Ann\n### Food\n- tea\n### Health\n- diabetic",
+        "# Bob\n## Food\n# Ann\n## Health\n- diabetic",
+        "Ann\n===\n**Health**\n- diabetic",
+        "Ann:\n- Health\n  - diabetic",
+        "## Ann\n```\n# a comment\n```\n### Health\n- diabetic",
+    ],
+)
+def test_a_fact_comes_with_all_that_it_stands_under(talk, server, home, text):
+    (home / "MEMORY.md").write_text(f"{text}\n# Garden\n{FILLER[:9000]}")
+    talk("who is diabetic?")
+    assert "- (Ann > Health) diabetic" in server.requests[0]["messages"][1]["content"]
+
+
+def test_a_fact_that_someone_else_has_is_still_remembered(talk, home):
+    (home / "MEMORY.md").write_text("## Ann\n- tall\n## Bob\n")
+    talk("note it", call("remember", fact="tall"), call("remember", fact="tall"))
+    assert (home / "MEMORY.md").read_text() == "## Ann\n- tall\n## Bob\n- tall\n"

@@ -1,9 +1,11 @@
 import json
 import os
+import struct
 from unicodedata import normalize
 
 import pytest
 import samples
+from scripted import call
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be", "utf-8-sig"])
@@ -66,10 +68,62 @@ def test_copied_line_numbers_are_named_as_the_cause(use, ws):
     assert "line numbers" in use("edit_file", path="f", old_text="1\ta\n2\tb", new_text="c").text
 
 
-def test_a_split_hard_link_is_reported(use, ws):
+@pytest.mark.parametrize("path", ["f", "*"])
+def test_hard_links_in_the_workspace_stay_one_file(use, ws, path):
     (ws / "f").write_text("old")
     os.link(ws / "f", ws / "g")
-    assert "hard link, now split" in use("edit_file", path="f", line=1, new_text="new").text
+    assert use("edit_file", path=path, old_text="old", new_text="new").changed == ("f", "g")
+    assert (ws / "g").read_text() == "new" and (ws / "g").samefile(ws / "f")
+
+
+@pytest.mark.parametrize("append", [True, False])
+def test_no_write_leaves_the_workspace_through_a_hard_link(use, ws, tmp_path, append):
+    (tmp_path / "cached").write_text("old")
+    os.link(tmp_path / "cached", ws / "f")
+    assert "which is unchanged" in use("write_file", path="f", content="new", append=append).text
+    assert (tmp_path / "cached").read_text() == "old" and "new" in (ws / "f").read_text()
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs Linux")
+@pytest.mark.parametrize("as_on_macos", [False, True])
+def test_a_file_keeps_its_attributes_acl_mode_and_owner(use, ws, monkeypatch, as_on_macos):
+    (file := ws / "f").write_text("old\n")
+    entries = [(1, 7, -1), (2, 4, 1234), (4, 4, -1), (16, 4, -1), (32, 0, -1)]  # u:1234:r
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    attributes = {"user.xdg.tags": b"red", "system.posix_acl_access": acl}
+    try:
+        for name, value in attributes.items():
+            os.setxattr(file, name, value)
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    if os.geteuid() == 0:
+        os.chown(file, 1000, 1001)
+    before = file.stat()
+    if as_on_macos:
+        monkeypatch.delattr(os, "listxattr")
+    use("edit_file", path="f", old_text="old", new_text="longer")
+    use("write_file", path="f", content="a\n")
+    use("write_file", path="f", content="b", append=True)
+    after = file.stat()
+    assert file.read_text() == "a\nb\n"
+    assert {name: os.getxattr(file, name) for name in attributes} == attributes
+    for field in ("st_mode", "st_uid", "st_gid"):
+        assert getattr(after, field) == getattr(before, field)
+
+
+def test_runs_that_append_at_once_all_arrive(tyke, server, ws):
+    def reply(body):
+        if (last := body["messages"][-1])["role"] == "tool":
+            return "ok"
+        run = last["content"][-1]
+        lines = [f"{run}-{n}" for n in range(8)]
+        return [call("write_file", path="new/log", content=line, append=True) for line in lines]
+
+    server.default = reply
+    for process in [tyke.start("-y", f"add for {run}") for run in "abcd"]:
+        process.communicate(timeout=120)
+    lines = (ws / "new/log").read_text().splitlines()
+    assert sorted(lines) == [f"{run}-{n}" for run in "abcd" for n in range(8)]
 
 
 @pytest.mark.parametrize(

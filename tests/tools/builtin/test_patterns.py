@@ -43,7 +43,8 @@ def test_moving_and_copying_by_pattern_asks_once(use, ws, tool, path, to, moved)
     stay = NAMES - moved.keys() if tool == "move_file" else NAMES
     assert contents(ws) == {name: name for name in stay} | {new: old for old, new in moved.items()}
     [question] = use.questions
-    assert sorted(question.detail.split("\n")) == sorted(f"{a} → {b}" for a, b in moved.items())
+    lines = question.detail.partition("\nNot ")[0].split("\n")
+    assert sorted(lines) == sorted(f"{a} → {b}" for a, b in moved.items())
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_moving_and_copying_by_pattern_asks_once(use, ws, tool, path, to, moved)
         ("*.*", "x*", "as many *"),
         ("f.*", "img/", "**/f.* matches in subfolders"),
         ("../*", "img/", "only inside the workspace"),
-        (".en?", "img/", "Nothing matches"),
+        (".en*", "img/", "Nothing matches"),
         ("*.jpeg", "D.PNG", "D.PNG is a file"),
     ],
 )
@@ -109,3 +110,48 @@ def test_one_undo_takes_back_a_whole_pattern(server, tyke, ws):
     assert len(list((ws / "img").iterdir())) == 3
     tyke("undo")
     assert contents(ws) == {name: name for name in NAMES}
+
+
+@pytest.mark.parametrize("gone", ["r[1].txt", "r[0-9].txt", "r?.txt", "d[1]/*.txt", "r[1].*"])
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        ("delete_file", {}),
+        ("move_file", {"to": "old/"}),
+        ("copy_file", {"to": "old/"}),
+        ("edit_file", {"old_text": "x", "new_text": "y"}),
+    ],
+)
+def test_a_name_that_is_gone_never_means_another_file(use, ws, gone, tool, args):
+    (ws / "d1").mkdir()
+    for name in ("r1.txt", "d1/a.txt"):
+        (ws / name).write_text("x")
+    before = contents(ws)
+    assert use(tool, path=gone, **args).status == "error" and contents(ws) == before
+
+
+def test_brackets_beside_a_star_are_first_tried_as_typed(use, ws):
+    for name in ("[draft] a.md", "d a.md"):
+        (ws / name).touch()
+    assert use("delete_file", path="[draft] *.md").changed == ("[draft] a.md",)
+
+
+def test_what_a_pattern_passes_over_is_named(use, ws):
+    files = {".github/ci.yml": "jpeg", ".other": "", ".gitignore": "dist", "dist/a": "jpeg"}
+    for name, text in files.items():
+        (ws / name).parent.mkdir(exist_ok=True)
+        (ws / name).write_text(text)
+    (ws / "linked").symlink_to("sub")
+    notes = use("edit_file", path="**/*", old_text="jpeg", new_text="x").text.split("\n")[1:4]
+    named = [note.rpartition(": ")[2] for note in notes]
+    assert named == ["linked.", "dist.", ".e.jpeg, .github/ci.yml."]
+    assert ".github/ci.yml" in use("edit_file", path="**/*", old_text="jpeg", new_text="x").text
+    assert use("edit_file", path=".github/**", old_text="jpeg", new_text="x").status == "ok"
+
+
+def test_a_pattern_through_a_linked_folder_gives_its_files_or_the_reason(use, ws):
+    (ws / "linked").symlink_to("node_modules")
+    assert use("list_files", pattern="linked/*.jpeg").text == "node_modules/g.jpeg"
+    assert use("grep", pattern="g", path="linked/*.jpeg").text.startswith("node_modules/g.jpeg:1")
+    assert "linked/. It is a link" in use("list_files", pattern="**/*.jpeg").text
+    assert "links to folders" in use("delete_file", path="l*/g.jpeg").text

@@ -1,16 +1,18 @@
 """Lets a folder agent's MEMORY.md grow past what can be sent with every request."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
-from tyke.core.atomic import write_atomic
 from tyke.core.encoding import decode_text
 from tyke.core.errors import ToolError, UsageError
 from tyke.core.messages import Context, Message
 from tyke.core.model import Request
 from tyke.core.text import truncate
-from tyke.safety.plan import Plan, ToolOutput
+from tyke.extensions.memory.facts import LONGEST_HEADING, bare, corrected, find, read_facts
+from tyke.safety.plan import Change, Plan, ToolOutput
 from tyke.spec.agent_file import LARGEST_KEPT
 from tyke.spec.naming import is_markdown
 from tyke.tools.base import Tool, ToolContext
@@ -77,29 +79,47 @@ class Memory(Extension):
     def correct_memory(self, context: ToolContext, old_fact: str, new_fact: str = "") -> Plan:
         """Replace a fact that you remember. Leave out new_fact to forget it."""
         from tyke.tools.builtin.replace import check_stand_ins, edited, replace_line
+        from tyke.tools.builtin.saving import locked, save
 
-        path = context.workspace.resolve(MEMORY)
-        lines = context.run.redact(self._text()).split("\n")
-        places = _places(lines, old_fact)
-        old = lines[places[0]]
-        fact = context.run.redact(_bare(new_fact))
-        new = fact and old[: len(old) - len(old.lstrip("-*+ \t"))] + fact
+        path, own = context.workspace.resolve(MEMORY), self._home / MEMORY
+        before = own.read_bytes() if is_markdown(own) else b""
+        lines = self._redacted(context)
+        facts = list(read_facts(lines))
+        copies, words = find(facts, old_fact)
+        if not copies:
+            shown = list(map(str, facts))
+            near = "".join(f"\n{shown[at]}" for at in _matches(shown, old_fact)[:5])
+            advice = f" Give one of these whole:{near}" if near else ""
+            raise ToolError(f"No fact has that text.{advice}")
+        last = copies[-1]
+        fact = context.run.redact(bare(new_fact))
+        if (owned := re.fullmatch(r"\((.+?)\) (.+)", fact)) and all(
+            name.strip() in last.owners for name in owned[1].split(">")
+        ):
+            fact = owned[2]  # the headings are no part of the line
+        old = lines[last.line - 1]
+        new = corrected(old, words, fact)
+        numbers = {copy.line for copy in copies}
+        removed = numbers - {last.line} if new else numbers
+        for one, below in pairwise(facts):
+            if one.line in removed and below.owners == (*one.owners, one.text[:LONGEST_HEADING]):
+                raise ToolError(f"Other facts stand under that one. Forget those first:\n{below}")
 
         def change(text: str) -> str:
-            for at in reversed(places):
-                text = replace_line(text, at + 1, new if at == places[-1] else "")
+            for number in sorted(numbers, reverse=True):
+                text = replace_line(text, number, "" if number in removed else new)
             return text
 
-        before = (self._home / MEMORY).read_bytes()
         after = edited(before, change)
         check_stand_ins(before, after, context.run.redact)
         detail = f"-{old}\n+{new}" if new else f"-{old}"
 
         def run() -> ToolOutput:
-            if (self._home / MEMORY).read_bytes() != before:
-                raise ToolError(f"{MEMORY} has changed meanwhile. Call this again.")
-            write_atomic(path, after)
-            return ToolOutput(f"Now: {fact}" if fact else f"Forgot: {_bare(old)}", detail)
+            with locked(path.parent):
+                if own.read_bytes() != before:
+                    raise ToolError(f"{MEMORY} has changed meanwhile. Call this again.")
+                save(context, Change(path, MEMORY, before if path.exists() else None, after))
+            return ToolOutput(f"Now: {bare(new)}" if new else f"Forgot: {bare(old)}", detail)
 
         return Plan("write", run, f"Edit {MEMORY}", detail, writes=(path,), kind="diff")
 
@@ -118,15 +138,18 @@ class Memory(Extension):
         except OSError as error:
             raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
 
+    def _redacted(self, context: ToolContext) -> list[str]:
+        """The file's lines, each in its place even if a secret took up several."""
+        text = self._text()
+        lines, shown = text.split("\n"), context.run.redact(text).split("\n")
+        if len(shown) == len(lines):
+            return shown
+        untouched = set(shown)
+        return [line if line in untouched else "" for line in lines]
+
     def _lines(self, context: ToolContext) -> list[str]:
-        """Each line that says something, after its heading, which often holds its date or topic."""
-        lines, heading = [], ""
-        for line in map(str.strip, context.run.redact(self._text()).split("\n")):
-            if line.startswith("#") and " " in line and not line.partition(" ")[0].strip("#"):
-                heading = f"({line.partition(' ')[2][:60]}) " if line.startswith("##") else ""
-            elif line:
-                lines.append(f"- {heading}{_bare(line)}")
-        return lines
+        """Each fact after its headings, which often hold its owner, date or topic."""
+        return list(map(str, read_facts(context.run.redact(self._text()).split("\n"))))
 
 
 def _matches(lines: list[str], words: str) -> list[int]:
@@ -143,25 +166,3 @@ def _within(size: int, lines: list[str], order: Iterable[int]) -> list[int]:
             break
         taken.append(at)
     return taken
-
-
-def _bare(line: str) -> str:
-    """A fact on one line, without its bullet."""
-    words = line.split()
-    return " ".join(words[1:] if words[:1] in (["-"], ["*"], ["+"]) else words)
-
-
-def _places(lines: list[str], fact: str) -> list[int]:
-    """The lines that hold one fact, given whole or by a part that no other has."""
-    facts = [_bare(line).casefold().rstrip(".") for line in lines]
-    if not (wanted := _bare(fact).casefold().rstrip(".")):
-        raise ToolError("old_fact is empty. Give the fact as you remember it.")
-    shown = wanted.partition(") ")[2] if wanted[0] == "(" else wanted  # less its heading
-    found = [at for at, each in enumerate(facts) if each and each in (wanted, shown)]
-    found = found or [at for at, each in enumerate(facts) if wanted in each]
-    if len({facts[at] for at in found}) == 1:
-        return found
-    near = "".join(f"\n{lines[at]}" for at in (found[-5:] or _matches(lines, fact)[:5]))
-    problem = "Several facts have" if found else "No fact has"
-    advice = f" Give one of these whole:{near}" if near else ""
-    raise ToolError(f"{problem} that text.{advice}")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tyke.core.atomic import write_atomic
 from tyke.core.encoding import decode_text
 from tyke.core.errors import Problem, ToolError
 from tyke.core.events import Question
@@ -15,10 +14,11 @@ from tyke.core.program import command
 from tyke.extensions.skills import result
 from tyke.extensions.skills.format import Skill
 from tyke.extensions.skills.template import Template, fill
-from tyke.safety.plan import Plan, ToolOutput
+from tyke.safety.plan import Change, Plan, ToolOutput
 from tyke.safety.secrets import Secret
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.builtin.replace import append_text, edited
+from tyke.tools.builtin.saving import locked, save
 from tyke.tools.http import hosts, request
 from tyke.tools.http.request import HttpRequest
 
@@ -78,10 +78,13 @@ def _plan_append(skill: Skill, context: ToolContext, args: Json) -> Plan:
     name, new = context.workspace.show(path), context.run.redact(line)
 
     def run() -> ToolOutput:
-        old = path.read_bytes() if path.exists() else b""
-        if new in decode_text(old).split("\n"):
-            return ToolOutput(f"{name} has that already.")
-        write_atomic(path, edited(old, lambda text: append_text(text, new)))
+        with locked(path.parent):
+            old = path.read_bytes() if path.exists() else None
+            # Under an earlier heading, the same words are about someone or something else.
+            if new in re.split(r"(?m)^#+ .*", decode_text(old or b""))[-1].split("\n"):
+                return ToolOutput(f"{name} has that already.")
+            longer = edited(old or b"", lambda text: append_text(text, new))
+            save(context, Change(path, name, old, longer))
         return ToolOutput(f"Added to {name}.", f"+{line}")
 
     return Plan("write", run, f"Add to {name}", f"+{line}", writes=(path,))

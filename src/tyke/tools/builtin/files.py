@@ -1,7 +1,10 @@
 """The tools that read, write, move and delete files."""
 
+from functools import partial
+
 from tyke.core.errors import ToolError
 from tyke.safety.plan import Plan, ToolOutput
+from tyke.tools import seen
 from tyke.tools.base import Excerpt, Existing, File, NewPath, ToolContext
 from tyke.tools.builtin import replace, transfer
 from tyke.tools.builtin.excerpt import Window, excerpt
@@ -30,7 +33,12 @@ def read_file(
 
     def run() -> ToolOutput:
         require_file(context.workspace, target)
-        return excerpt(target, name, window, context.run.redact)
+        # Taken first, so that a change in between does not count as seen.
+        data = target.read_bytes() if target.stat().st_size <= EDIT_BYTES else None
+        output = excerpt(target, name, window, context.run.redact)
+        if data is not None:
+            seen.note(context, target, data)
+        return output
 
     return Plan("read", run, f"Read {name}", reads=(target,))
 
@@ -40,13 +48,14 @@ def write_file(context: ToolContext, path: NewPath, content: str, append: bool =
     if path.endswith("/"):
         raise ToolError(f"{path} is a folder. Write a file in it, and the folder is made too.")
     if not append:
-        return rewrite(context, path, lambda old: replace.like(old, content), create=True)
+        whole = partial(replace.like, content=content)
+        return rewrite(context, path, whole, create=True, from_memory=True)
 
     def change(old: bytes) -> bytes:
         return replace.edited(old, lambda text: replace.append_text(text, content))
 
     added = f"Added {counted(len(content.splitlines()), 'line')} to {path}."
-    return rewrite(context, path, change, create=True, report=lambda: added)
+    return rewrite(context, path, change, create=True, report=lambda: added, appends=True)
 
 
 def edit_file(
@@ -80,7 +89,7 @@ def edit_file(
             return replace.edited(old, lambda source: replace.in_cells(source, change))
         return replace.edited(old, change)
 
-    return rewrite(context, path, edit, report=lambda: done)
+    return rewrite(context, path, edit, report=lambda: done, from_memory=not old_text)
 
 
 def delete_file(context: ToolContext, path: Existing) -> Plan:

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from tyke.core.atomic import write_atomic
 from tyke.core.encoding import decode
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.documents.read import HEAD, is_document
 from tyke.safety.diff import unified
 from tyke.safety.plan import Change, Plan, ToolOutput
+from tyke.tools import seen
 from tyke.tools.base import ToolContext
 from tyke.tools.builtin.replace import (
     NotFound,
@@ -21,6 +23,7 @@ from tyke.tools.builtin.replace import (
     occurrences,
     replace_text,
 )
+from tyke.tools.builtin.saving import locked, other_names, save
 from tyke.tools.builtin.syntax import broken_by
 from tyke.tools.locate import expand, locate, require_file, require_parent
 
@@ -35,8 +38,15 @@ def rewrite(
     change: Callable[[bytes], bytes],
     create: bool = False,
     report: Callable[[], str] = str,
+    *,
+    from_memory: bool = False,
+    appends: bool = False,
 ) -> Plan:
-    """The plan to put `change(old bytes)` in a file. `report` may word the result."""
+    """The plan to put `change(old bytes)` in a file. `report` may word the result.
+
+    A change `from_memory` is right only if the file is as the agent saw it. One that `appends` is
+    right whatever the file holds, so it is made even if that changes before the plan runs.
+    """
     target = locate(context.workspace, path, new=create)
     name = context.workspace.show(target)
     try:
@@ -47,15 +57,39 @@ def rewrite(
         # The message may quote the file, so it is given only to whoever may read that.
         miss = ToolOutput(f"Error: {error}", failed=True)
         return Plan("read", lambda: miss, f"Read {name}", reads=(target,))
+    if from_memory and old not in (None, new) and seen.is_stale(context, target, old):
+        send_back = partial(_send_back, context, target, old or b"")
+        return Plan("read", send_back, f"Read {name}", reads=(target,))
     verb = "Create" if old is None else "Change"
     done = f"Nothing changed: {name} already holds that." if old == new else report()
     changes = [Change(target, name, old, new)]
-    return _plan(context, changes, f"{verb} {name}", done or f"{verb}d {name}.")
+    again = change if appends else None
+    return _plan(context, changes, f"{verb} {name}", done or f"{verb}d {name}.", again)
+
+
+def _send_back(context: ToolContext, path: Path, data: bytes) -> ToolOutput:
+    name = context.workspace.show(path)
+    if "read_file" in context.tools():
+        advice = "Read it with read_file, and keep that change."
+    elif context.workspace.zone(path, writing=False) == "agent_home":  # its prompt has the file
+        advice = f"Keep that change. It now holds:\n{decode(data).text}"
+        seen.note(context, path, data, stale=len(data) > context.room // 2)
+    else:
+        advice = "Append to it, or write another file, and tell the user."
+    cause = f"{name} has changed since you last saw it, so nothing was written."
+    return ToolOutput(f"Error: {cause} {advice}", failed=True)
 
 
 def replace_in_many(context: ToolContext, pattern: str, old_text: str, new_text: str) -> Plan:
     """The plan to replace every occurrence in every file that `pattern` matches."""
-    matches, note = expand(context.workspace, pattern)
+
+    def holds_it(path: Path) -> bool:
+        with suppress(ToolError, OSError):
+            data = None if path.is_symlink() else _current(context, path, create=False)
+            return bool(data and occurrences(decode(data).text, old_text))
+        return False
+
+    matches, note = expand(context.workspace, pattern, worth_naming=holds_it)
     replace_text(old_text, old_text, new_text)  # refuses an empty or idle edit
     changes, passed, count, size = [], [], 0, 0
 
@@ -117,35 +151,62 @@ def _current(context: ToolContext, path: Path, create: bool) -> bytes | None:
     return data
 
 
-def _plan(context: ToolContext, changes: Sequence[Change], title: str, done: str) -> Plan:
-    diff = "".join(unified(change.name, change.old, change.new) for change in changes)
+def _plan(
+    context: ToolContext,
+    planned: Sequence[Change],
+    title: str,
+    done: str,
+    again: Callable[[bytes], bytes] | None = None,
+) -> Plan:
+    """`again` makes the change anew, for a file that is no longer as it was."""
+    diff = "".join(unified(change.name, change.old, change.new) for change in planned)
+    paths = [change.path for change in planned]
+    links = other_names(context.workspace, paths)
 
-    def run() -> ToolOutput:
-        for change in changes:
-            if _current(context, change.path, change.old is None) != change.old:
+    def checked(change: Change) -> Change:
+        if (now := _current(context, change.path, change.old is None)) != change.old:
+            if not again:
                 raise ToolError(
                     f"{change.name} was changed by someone else meanwhile. Read it again."
                 )
-            if change.old not in (None, change.new) and not os.access(change.path, os.W_OK):
-                raise ToolError(f"{change.name} is read-only.")
-        real = [change for change in changes if change.old != change.new]
-        notes = [note for change in real for note in _notes(change)]
-        for count, change in enumerate(real):
-            context.run.cancel.check()
-            try:
-                write_atomic(change.path, change.new)
-            except OSError as error:
-                before = f" {counted(count, 'file')} had been changed by then." * bool(count)
-                raise ToolError(f"{error.strerror}: {change.name}.{before}") from None
-        return ToolOutput("\n".join([done, *notes]), diff if real else "")
+            change = Change(change.path, change.name, now, again(now or b""))
+        if change.old not in (None, change.new) and not os.access(change.path, os.W_OK):
+            raise ToolError(f"{change.name} is read-only.")
+        return change
 
-    paths = tuple(change.path for change in changes)
+    def run() -> ToolOutput:
+        if len(planned) > 1:  # one that fails must do so before any is written
+            for change in planned:
+                checked(change)
+        notes: list[str] = []
+        written: set[Path] = set()
+        for change in planned:
+            context.run.cancel.check()
+            twins = links.get(change.path, [])
+            if change.old == change.new or written.intersection(twins):
+                continue
+            try:
+                with locked(change.path.parent):
+                    change = checked(change)
+                    notes += _notes(change, [context.workspace.show(twin) for twin in twins])
+                    save(context, change, keep_links=bool(twins))
+            except (OSError, ToolError) as error:
+                cause = str(error)
+                if isinstance(error, OSError):
+                    cause = f"{error.strerror}: {change.name}."
+                if written:
+                    cause += f" {counted(len(written), 'file')} had been changed by then."
+                raise ToolError(cause) from None
+            written.add(change.path)
+        return ToolOutput("\n".join([done, *notes]), diff if written else "")
+
+    writes = tuple(dict.fromkeys(chain(paths, *links.values())))
     return Plan(
-        "write", run, title, diff, writes=paths, kind="diff", changes=tuple(changes), timeout=None
+        "write", run, title, diff, writes=writes, kind="diff", changes=tuple(planned), timeout=None
     )
 
 
-def _notes(change: Change) -> list[str]:
+def _notes(change: Change, twins: Sequence[str]) -> list[str]:
     """What the writer should know of a change, beyond that it was made."""
     notes = []
     if error := broken_by(change.name, change.old, change.new):
@@ -154,9 +215,11 @@ def _notes(change: Change) -> list[str]:
         notes.append(f"It holds plain text, so it will not open as {change.path.suffix}.")
     if change.old is None:
         return notes
-    if change.path.stat().st_nlink > 1:
+    if twins:
+        notes.append(f"It is the same file as {listed(twins)}, which changed with it.")
+    elif change.path.stat().st_nlink > 1:
         notes.append(
-            f"{change.name} was a hard link, now split: its other names keep the old text."
+            f"{change.name} was a hard link to an outside or ignored file, which is unchanged."
         )
     was, now = decode(change.old).encoding, decode(change.new).encoding
     if was != now == "utf-8" and not change.new.isascii():

@@ -24,6 +24,7 @@ from tyke.tools.walk import IGNORED, LINK, walk
 MOST_LINES = 200
 MOST_CONTEXT = 20
 LONGEST_LINE = 300
+LINKED_FOLDER = "is a link to a folder. Give it as path to search it."
 # These are named only when nothing was found, as no one expects a match in them.
 USUAL = (IGNORED, LINK, BINARY, IMAGE)
 
@@ -155,7 +156,12 @@ def _place(workspace: Workspace, path: str, glob: str) -> tuple[Path, str]:
     top = locate(workspace, path)
     if "*" in path and not glob and not top.exists():
         top, glob = workspace.root, path
-    return top, glob.removeprefix(str(workspace.root))
+    glob = glob.removeprefix(str(workspace.root))
+    parts = glob.removeprefix("./").lstrip("/").split("/")
+    for depth in range(len(parts) - 1, 0, -1):  # a walk follows no link, so it starts there
+        if os.path.islink(link := top.joinpath(*parts[:depth])):
+            return locate(workspace, str(link)), "/" + "/".join(parts[depth:])
+    return top, glob
 
 
 def _matching(
@@ -174,7 +180,13 @@ def _matching(
             if name.endswith("/") or wanted(name):
                 on_skip(name, reason)
 
-        names = filter(wanted, walk(workspace, top, folders=folders, on_skip=skip))
+        def keep(name: str, wanted: Callable[[str], bool] = wanted) -> bool:
+            path = os.path.join(workspace.root, name)
+            if glob and os.path.islink(path) and os.path.isdir(path):
+                on_skip(f"{name}/", LINKED_FOLDER)
+            return wanted(name)
+
+        names = filter(keep, walk(workspace, top, folders=folders, on_skip=skip))
         if first := next(names, None):
             yield first
             yield from names
