@@ -110,16 +110,23 @@ def test_the_example_plugin_installs_and_runs(tyke, server, tmp_path):
     assert "tools" not in server.requests[-1]
 
 
-def test_a_broken_plugin_is_named_and_skipped(tyke, server, tmp_path):
+@pytest.mark.parametrize(
+    ("entry", "answer"),
+    [
+        ("[tyke.extensions]\nbad = nowhere:X", ""),
+        ("[tyke.extensions]\nbad = os:getcwd", ""),
+        ("[tyke.tools]\nbad = os:nothing", "fine\n"),
+    ],
+)
+def test_a_broken_extension_ends_the_run_and_a_broken_tool_is_skipped(
+    tyke, server, tmp_path, entry, answer
+):
     (info := tmp_path / "site/bad-1.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Name: tyke-bad\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[tyke.extensions]\ngone = nowhere:X\nodd = os:getcwd\n[tyke.tools]\nlost = os:nothing\n"
-    )
+    (info / "entry_points.txt").write_text(entry)
     server.default = "fine"
     done = tyke("Say hi.", env={"PYTHONPATH": str(info.parent)})
-    assert done.stdout == "fine\n"
-    for name in ("gone", "odd", "lost"):
-        assert f"The plugin {name} of the package tyke-bad failed" in done.stderr
+    assert done.stdout == answer
+    assert "The plugin bad of the package tyke-bad failed" in done.stderr
     quiet = tyke("Say hi.", env={"PYTHONPATH": str(info.parent), "TYKE_NO_PLUGINS": "1"})
     assert "plugin" not in quiet.stderr

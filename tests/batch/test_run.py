@@ -305,8 +305,8 @@ def test_a_batch_begun_before_the_default_tools_grew_still_resumes(tyke, server,
 def test_a_batch_outlives_an_upgrade_and_a_new_memory(
     echo, ws, monkeypatch, tmp_path, agent, release, output
 ):
-    def run(**more):
-        return Agent.load(agent, cwd=ws).map(WORDS[:3], output=output and ws / output, **more)
+    def run():
+        return Agent.load(agent, cwd=ws).map(WORDS[:3], output=output and ws / output)
 
     (ws / "clerk").mkdir()
     (ws / "clerk/AGENT.md").write_text("File it.")
@@ -314,7 +314,9 @@ def test_a_batch_outlives_an_upgrade_and_a_new_memory(
     with monkeypatch.context() as then:
         if release == "first":
             then.setattr(batch, "setup_of", lambda *job: next(fingerprint.first_setups(*job)))
-        run(limit=2)
+        echo.special["w2"] = fault(400)
+        run()
+    echo.special.clear()
     (ws / "clerk/MEMORY.md").write_text("- one\n- two\n- three\n")
     (tmp_path / "coder.agent").write_text("---\ntools: [default, code]\n---\nOther words.")
     for module in (lookup, fingerprint):
@@ -322,13 +324,13 @@ def test_a_batch_outlives_an_upgrade_and_a_new_memory(
     if release == "this":
         monkeypatch.setitem(catalog.SETS, "default", catalog.SETS["default"] + " todo")
     assert [row.status for row in run()] == ["done"] * 3
-    assert len(echo.asked) == 3
+    assert echo.asked[3:] == ["w2"]
 
 
 def test_another_bundled_agent_or_other_tools_make_another_batch(echo, ws):
     (mine := ws / "mine.agent").write_text("---\ntools: [calc]\n---\nTag it.")
-    Agent.load("bob").map(WORDS, output=ws / "a.jsonl", limit=1)
-    Agent.load(mine).map(WORDS, output=ws / "b.jsonl", limit=1)
+    Agent.load("bob").map(WORDS, output=ws / "a.jsonl")
+    Agent.load(mine).map(WORDS, output=ws / "b.jsonl")
     mine.write_text("---\ntools: [grep]\n---\nTag it.")
     with pytest.raises(TykeError, match="a change to the agent"):
         Agent.load("penny").map(WORDS, output=ws / "a.jsonl")

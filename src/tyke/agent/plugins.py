@@ -11,14 +11,10 @@ from tyke.core.messages import Context, Message, ToolCall, ToolResult
 from tyke.core.model import Request, Send
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension, Offered
-from tyke.tools.load_errors import warn_once
 
 
 class Plugin(Extension):
-    """One that cannot be loaded or opened is named and skipped.
-
-    One that fails later ends the run with its name, since it may have been guarding something.
-    """
+    """One that fails, even to load, ends the run with its name: it may be guarding something."""
 
     def __init__(self, entry: EntryPoint, *, with_tools: bool) -> None:
         self._entry, self._with_tools, self.wrapped = entry, with_tools, Extension()
@@ -34,7 +30,9 @@ class Plugin(Extension):
                     stack.enter_context(opened)
                 self.wrapped = made
             except (Exception, SystemExit) as error:
-                warn_once(context, f"{plugins.PluginError(self._entry, error)}. It is skipped.")
+                cause = plugins.PluginError(self._entry, error)
+                advice = "Mend or uninstall it, or set TYKE_NO_PLUGINS=1."
+                raise TykeError(f"{cause}. {advice}") from error
             yield
 
     def tools(self, context: ToolContext) -> Iterable[Offered]:

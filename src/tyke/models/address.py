@@ -10,12 +10,13 @@ from tyke.core.errors import UsageError
 from tyke.net.loopback import is_loopback
 
 WILDCARDS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+PRIVATE_NAMES = (".local", ".lan", ".internal", ".home.arpa")
 
 
 def base_url(value: str, source: str, port: int | None = None) -> str:
     """`value` as a URL with no slash at its end. `port` is for a host given with no scheme."""
     text = value.strip().strip("\"'")
-    bare = "://" not in text
+    bare, plain_by_custom = "://" not in text, port is not None  # as Ollama's own address is
     with suppress(ValueError):
         text = f"[{text}]" if ip_address(text).version == 6 else text
     with suppress(ValueError):
@@ -24,13 +25,20 @@ def base_url(value: str, source: str, port: int | None = None) -> str:
         port = url.port or (port if bare else None)
         place = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
         # A key must not travel in the clear just because the scheme was left out.
-        secure = bare and port in (None, 443) and not is_loopback(host)
+        public = not plain_by_custom and _is_public(host)
+        secure = bare and (port in (None, 443) or public) and not is_loopback(host)
         if url.username:
             raise UsageError(f"{source} holds a user name. Take it out, and give a key instead.")
         if url.scheme in ("http", "https") and (bare or url.netloc) and not re.search(r"\s", text):
             scheme = "https" if secure else url.scheme
             return url._replace(scheme=scheme, netloc=place, path=url.path.rstrip("/")).geturl()
     raise UsageError(f'{source} is "{value}", which is not a URL such as http://localhost:8000.')
+
+
+def _is_public(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_global
+    return "." in host and not host.endswith(PRIVATE_NAMES)
 
 
 @lru_cache

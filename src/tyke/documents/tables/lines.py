@@ -40,8 +40,8 @@ def read_json(
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     if not (head := list(islice(numbered, 2))):
         return
-    first = head[0][1].strip()
-    is_open = first[0] == "{" and (first[-1] in "{[,:" or head[-1][1].lstrip()[0] in ',"')
+    first, second = head[0][1].strip(), head[-1][1].strip()
+    is_open = first[0] == "{" and (first[-1] in "{[,:" or second[0] in ",]}")
     if first[0] == "[" or is_open or len(head) == 1:
         value = _document(chain(head, numbered))
         if isinstance(value, dict) and (len(value) == 1 or not jsonl):

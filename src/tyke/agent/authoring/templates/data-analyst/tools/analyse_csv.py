@@ -168,12 +168,20 @@ def _bars(results, zero, shares):
 
 def _line(results, zero, shares):
     ys = [320 - 270 * share for share in shares]
-    points = " ".join(f"{120 + 620 * at / (len(ys) - 1):.1f},{y:.1f}" for at, y in enumerate(ys))
+    times = [_days(label) for label, _ in results]
+    xs = [120 + 620 * (time - min(times)) / (max(times) - min(times) or 1) for time in times]
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
     top, bottom = max(0, *(r[1] for r in results)), min(0, *(r[1] for r in results))
     yield f'<path d="M120 50V320M120 {320 - 270 * zero:.1f}H740" stroke="#999"/>'
     yield f'<polyline points="{points}" fill="none" stroke="#37b" stroke-width="2"/>'
     yield _text(112, 55, _shown(top), "end") + _text(112, 324, _shown(bottom), "end")
     yield _text(120, 342, results[0][0], "start") + _text(740, 342, results[-1][0], "end")
+
+
+def _days(date):
+    """Near enough to place a year, a month, a day or a time on an axis."""
+    sizes = (365.25, 365.25 / 12, 1, 1 / 24, 1 / 1440, 1 / 86400)
+    return sum(int(n) * size for n, size in zip(re.findall(r"\d+", date), sizes, strict=False))
 
 
 def _text(x, y, words, anchor, most=26):
