@@ -303,7 +303,7 @@ def test_a_batch_begun_before_the_default_tools_grew_still_resumes(tyke, server,
 @pytest.mark.parametrize("release", ["first", "this"])
 @pytest.mark.parametrize("agent", ["coder", "./clerk"])
 def test_a_batch_outlives_an_upgrade_and_a_new_memory(
-    echo, ws, monkeypatch, tmp_path, agent, release, output
+    echo, server, ws, monkeypatch, tmp_path, agent, release, output
 ):
     def run():
         return Agent.load(agent, cwd=ws).map(WORDS[:3], output=output and ws / output)
@@ -314,9 +314,8 @@ def test_a_batch_outlives_an_upgrade_and_a_new_memory(
     with monkeypatch.context() as then:
         if release == "first":
             then.setattr(batch, "setup_of", lambda *job: next(fingerprint.first_setups(*job)))
-        echo.special["w2"] = fault(400)
+        server.script(fault(400))
         run()
-    echo.special.clear()
     (ws / "clerk/MEMORY.md").write_text("- one\n- two\n- three\n")
     (tmp_path / "coder.agent").write_text("---\ntools: [default, code]\n---\nOther words.")
     for module in (lookup, fingerprint):
@@ -324,7 +323,7 @@ def test_a_batch_outlives_an_upgrade_and_a_new_memory(
     if release == "this":
         monkeypatch.setitem(catalog.SETS, "default", catalog.SETS["default"] + " todo")
     assert [row.status for row in run()] == ["done"] * 3
-    assert echo.asked[3:] == ["w2"]
+    assert len(echo.asked) == 4
 
 
 def test_another_bundled_agent_or_other_tools_make_another_batch(echo, ws):
