@@ -7,6 +7,7 @@ import io
 import json
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -415,3 +416,17 @@ def test_lines_that_are_no_requests_get_errors(tyke):
         print(*lines, sep="\n", file=process.stdin, flush=True)
         codes = [json.loads(process.stdout.readline())["error"]["code"] for _ in lines]
     assert codes == [-32700, -32602]
+
+
+@on_a_loop
+async def test_the_editor_is_shown_a_small_models_mode(editor, server, ws, monkeypatch):
+    subprocess.run(["git", "init", "-q"], cwd=ws, check=True)
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+    server.models["mock:latest"]["model_info"]["general.parameter_count"] = 10**9
+    made = await editor.open(fallback=("ollama:mock",), tool_mode="native")
+    assert made.modes.current_mode_id == "auto"
+    server.script(fault(404, "The model does not exist."), "Hello.")
+    await editor.say("hi")
+    assert editor.view.snapshot().current_mode_id == "ask"
+    await editor.served.close()
+    assert (await editor.open(model="ollama:mock")).modes.current_mode_id == "ask"

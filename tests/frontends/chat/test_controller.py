@@ -95,6 +95,19 @@ def test_a_line_that_was_begun_before_the_question_is_no_yes(person, server, ws)
     assert "y" not in person.controller.history.lines
 
 
+def test_the_end_of_a_half_typed_message_is_not_kept_as_a_secret(ws, server):
+    def meanwhile(body):
+        person.controller.typing("and use the other ")
+        return call("set_secret", name="KEY")
+
+    person = Person(ws, tools=("set_secret",), mode="yolo")
+    server.script(meanwhile, "Kept.")
+    person.say("ask me")
+    assert "answer again" in person.answer("account")
+    assert "Kept." in person.answer("hunter2hunter2")
+    assert person.controller.session.secrets.all()["KEY"].value == "hunter2hunter2"
+
+
 def test_an_interrupt_releases_a_question_and_drops_the_queue(person, server, ws):
     server.script(write(), "Next.")
     person.say("write")

@@ -31,7 +31,7 @@ def test_a_bug_is_fixed_tested_and_undone(ws, tyke):
     subprocess.run(git, shell=True, cwd=ws, check=True)
     try:
         with Terminal(ws, (130, 40)) as terminal:
-            terminal.start("tyke", "ide", "-m", MODEL).wait("coder ·")
+            terminal.start("tyke", "ide", "-m", MODEL, "--mode", "auto").wait("coder ·")
             terminal.enter("Fix the bug in maths.py: it should return the sum of a and b.")
             terminal.wait(BUSY)
             terminal.wait(BUSY, gone=True, timeout=900)

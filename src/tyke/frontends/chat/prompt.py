@@ -191,6 +191,7 @@ class ChatPrompt:
         def reply(event: KeyPressEvent) -> None:
             if controller.wants_text:
                 controller.answer(self.reply.text)
+            self.reply.reset()
             self._frame()
 
         @keys.add("c-c", filter=drafting | has_focus(self.reply))

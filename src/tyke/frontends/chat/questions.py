@@ -2,7 +2,7 @@
 
 from tyke.core.events import Choice, Question, chosen
 from tyke.frontends.chat.worker import Worker
-from tyke.frontends.terminal.questions import labels
+from tyke.frontends.terminal.questions import TOO_EARLY, labels
 
 
 class Questions:
@@ -54,5 +54,10 @@ class Questions:
 
     def answer(self, text: str) -> None:
         """Answer with a whole line, or with the word of a button."""
-        if question := self.question:
+        if not (question := self.question):
+            return
+        if question.wants_text and self.typed_ahead:  # its field took the end of that message
+            self._drafted_under = question
+            self._worker.transcript.say(TOO_EARLY, "yellow")
+        else:
             self._worker.handle.answer(question.read(text))
