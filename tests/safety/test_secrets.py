@@ -1,9 +1,12 @@
 import json
 from urllib.parse import quote, quote_plus
 
+import pytest
 from scripted import call, fault
 from trees import run
 
+from tyke.core.text import truncate
+from tyke.safety.known_secrets import learn_dotenv, without_logins
 from tyke.safety.secrets import Secrets
 
 TOKEN = 'tok/en +"é"9876'
@@ -47,6 +50,51 @@ def test_a_secret_is_not_given_away_by_a_cut_through_it(tyke, use, ws):
     tyke("secret", "set", "T", stdin="abcdefghijklmnop")
     (ws / "f").write_text("abcdefghijklmnop")
     assert "abc" not in use("read_file", path="f", max_bytes=8).text
+
+
+@pytest.mark.parametrize("padding", range(300, 700, 45))
+def test_no_passage_holds_part_of_a_secret_from_a_dotenv_file(use, ws, padding):
+    (ws / ".env.local").write_text(f"API_KEY={'Zq7' * 20}")
+    (ws / "log").write_text(f"boiler:{'-' * padding}{'Zq7' * 20}{'-' * 900}:boiler")
+    found = use("search_files", query="boiler").text
+    assert "boiler" in found and "Zq7" not in found
+
+
+def test_clipping_cuts_no_key_in_two():
+    text = "key=sk-Zq7Zq7Zq7Zq7Zq7 " * 200
+    for limit in range(200, 260):
+        clipped = truncate(text, limit)
+        assert clipped.count("Z") == 5 * clipped.count("sk-Zq7Zq7Zq7Zq7Zq7") > 0
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "masked"),
+    [
+        ("DEBUG=true\nUSE_AUTH=true\nPORT=3000", "true 3000 USE_AUTH=true", None),
+        ("MODEL=claude-sonnet-4-20250514", "claude-sonnet-4-20250514", None),
+        (
+            "TLS_KEY=./certs/key.pem\nTOKEN_URL=https://a.test/t",
+            "./certs/key.pem https://a.test/t",
+            None,
+        ),
+        ("API_KEY=your-key-goes-here", "your-key-goes-here", None),  # as in the example
+        ("DB_PASS=postgres", "postgres DB_PASS=postgres", "postgres DB_PASS=[secret DB_PASS]"),
+        ('export PW_SALT="hunter2"', "is hunter2", "is [secret PW_SALT]"),
+        ("# OLD_TOKEN=abc-123-def", "abc-123-def", "[secret OLD_TOKEN]"),
+        ("URL=pg://app:p%40ss-w0rd@db/app", "p@ss-w0rd app", "[secret URL_PASSWORD] app"),
+        ("STRIPE=sk_live_4eC39HqLyjWDarjtT1", "sk_live_4eC39HqLyjWDarjtT1", "[secret STRIPE]"),
+        ('K="a\nMIIEvQIBADANBgkq9w0B\nb"', "+MIIEvQIBADANBgkq9w0B", "+[secret K]"),
+    ],
+)
+def test_a_dotenv_files_secrets_are_masked_and_its_ordinary_values_are_not(line, text, masked):
+    learn_dotenv(secrets := Secrets(), line, public="API_KEY=your-key-goes-here")
+    assert secrets.redact(text) == secrets.redact(secrets.redact(text)) == (masked or text)
+
+
+def test_settings_lose_their_logins_and_nothing_else():
+    kept = '[url "ssh://git@a.test/"]\n\tsigningkey = ABCD1234\nalways-auth=true\n'
+    logins = '\textraHeader = Authorization: Bearer x1\n  npmAuthToken: "abc="\ntoken = "t0k"\n'
+    assert without_logins(kept + logins + "i = https://u:p@i.test") == kept + "i = https://i.test"
 
 
 def test_an_error_that_repeats_the_key_is_scrubbed(tyke, server):

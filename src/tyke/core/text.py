@@ -30,4 +30,13 @@ def truncate(text: str, limit: int, advice: str = "") -> str:
     gap = f"\n[… {len(data) - limit:,} of {len(data):,} bytes left out.{advice}]\n"
     keep = max(limit - len(gap.encode()), 3)
     head, tail = data[: keep * 2 // 3], data[-(keep // 3) :]
-    return head.decode(errors="ignore") + gap + tail.decode(errors="ignore")
+    # No word is cut in two: it may be a secret, and half of one would not be masked.
+    start, end = head.decode(errors="ignore"), tail.decode(errors="ignore")
+    start = start[: len(start) - _word_length(start[::-1])]
+    return start + gap + end[_word_length(end) :]
+
+
+def _word_length(text: str) -> int:
+    """Of the word that `text` begins with, or 0 if that is all of it or too long to be a key."""
+    word = re.match(r"[!#-&(-+\--~]{0,200}(?=[\s\"',])", text)
+    return word.end() if word else 0

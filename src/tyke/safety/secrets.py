@@ -16,6 +16,7 @@ from tyke.core.messages import Json
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 MASK = r"\[secret (\w+)\]"  # how a secret looks once redacted
 SHORTEST = 4
+LONGEST_SECRET = 16_384
 SHORTEST_KEY = 8  # local servers are given dummy keys such as "ollama", which are no secret
 
 _learning = threading.Lock()  # calls may run side by side

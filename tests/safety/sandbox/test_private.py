@@ -97,9 +97,10 @@ def test_a_subfolder_of_a_repository_in_home_sees_all_of_it(bench, home, sandbox
 def test_a_link_planted_on_path_opens_nothing(bench, home, ws, monkeypatch):
     write(home / "Documents/script", "hush", 0o755)
     monkeypatch.setenv("PATH", f"{ws}:{os.environ['PATH']}")
-    context = bench("bubblewrap")
-    run(context, "ln -s ~/Documents/script planted")
-    assert "hush" not in run(context, "cat planted").text
+    monkeypatch.setenv("VIRTUAL_ENV", str(ws / "venv"))
+    context = bench("bubblewrap", allow_read=[ws / "data"])
+    run(context, "ln -s ~/Documents/script planted; ln -s ~/Documents venv; ln -s ~/Documents data")
+    assert "hush" not in run(context, "cat ~/Documents/script").text
 
 
 def test_file_tools_keep_to_the_same_in_a_workspace_that_is_home(use, ws, monkeypatch):
@@ -126,6 +127,7 @@ def test_no_file_tool_reads_a_dotenv_file(use, dotenvs):
     assert all("holds secrets" in use("read_file", path=name).text for name in HIDDEN)
     found = use("grep", pattern="WORD").text
     assert "hush" not in found and found.count("shown") == len(EXAMPLES)
+    assert use("copy_file", path="api", to="copy").text.endswith("may read them: api/.env.")
 
 
 @confined

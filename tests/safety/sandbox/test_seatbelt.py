@@ -1,6 +1,7 @@
 """The profile for macOS. It is read here, not run."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,20 @@ def test_the_profile_opens_only_what_the_rules_do(root, operation, name, plain, 
     path = (root / name).resolve()
     assert allows(launch(root), operation, path) == plain
     assert allows(launch(root, git=True), operation, path) == granted
+
+
+def test_of_home_the_profile_opens_the_workspace_toolchains_and_settings():
+    home = Path.home().resolve()
+    shown = ("app/a", ".cargo/bin/cargo", ".pyenv/version", ".gitconfig")
+    closed = ("app/api/.env", ".cargo/credentials.toml", ".newtool/login", "diary", ".npmrc")
+    for name in (*shown, *closed):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).touch()
+    rules = rules_for(Workspace(home / "app"), home / "temp", net=False, git=False)
+    rules = replace(rules, stand_ins={home / ".npmrc": Path("/copy")})
+    with seatbelt.sandbox().wrap(["npm"], rules) as (line, _):
+        readable = [n for n in (*shown, *closed) if allows(line, "file-read-data", home / n)]
+    assert readable == [*shown] and line[-2:] == ["npm_config_userconfig=/copy", "npm"]
 
 
 def test_the_network_is_closed_unless_granted(root):

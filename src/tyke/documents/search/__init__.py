@@ -54,17 +54,19 @@ def best_passages(
     seconds: float = 20.0,
     check: Callable[[], None] = lambda: None,
     embed: "Embed | None" = None,
+    redact: Callable[[str], str] = str,
 ) -> Found:
     """Up to `limit` passages of about `chars` characters.
 
     Indexing stops after `seconds`, and goes on at the next call. `check` raises to cancel.
-    With `embed`, passages are ranked by their meaning and not by their words.
+    With `embed`, passages are ranked by their meaning and not by their words. `redact` sees text
+    before it is cut, and again when it is found, as the index may be older than a secret.
     """
     deadline = time.monotonic() + seconds
     folder = corpus.top if corpus.top.is_dir() else corpus.top.parent
 
     def search(path: Path | None) -> Found:
-        with closing(Index(path, folder, seconds)) as index:
+        with closing(Index(path, folder, seconds, redact)) as index:
             pending = index.update(corpus.stamps, deadline, check)
             if embed:
                 from tyke.documents.search.meaning import closest
@@ -74,7 +76,9 @@ def best_passages(
                 found = [(each, query) for each in _matching(index, query, limit * 4)]
             unsearched = {corpus.prefix + name: why for name, why in index.problems()}
         passages = tuple(
-            narrow(replace(each, path=corpus.prefix + each.path), words, chars)
+            narrow(
+                replace(each, path=corpus.prefix + each.path, text=redact(each.text)), words, chars
+            )
             for each, words in found[:limit]
         )
         return Found(passages, len(corpus.stamps), pending, unsearched, corpus.skipped)

@@ -63,9 +63,11 @@ def stamp(status: os.stat_result) -> int:
 
 
 class Index:
-    def __init__(self, path: Path | None, folder: Path, wait: float) -> None:
+    def __init__(
+        self, path: Path | None, folder: Path, wait: float, redact: Callable[[str], str] = str
+    ) -> None:
         """With no `path`, it is temporary. It waits `wait` seconds for another process."""
-        self._folder = os.fsencode(folder)
+        self._folder, self._redact = os.fsencode(folder), redact
         self._db = sqlite3.connect(path or "", timeout=wait, isolation_level=None)
         try:
             self._db.executescript(TABLES)
@@ -136,7 +138,8 @@ class Index:
                 return TOO_LONG
         except DocumentError as error:
             return error.reason
-        for passage in split(path.name, document.blocks()):
+        blocks = (block._replace(text=self._redact(block.text)) for block in document.blocks())
+        for passage in split(path.name, blocks):
             heading = passage.heading.encode(errors="replace").decode()
             text = passage.text.encode(errors="replace").decode()
             row = [name, passage.line, passage.page, heading, text]

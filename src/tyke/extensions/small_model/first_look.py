@@ -135,6 +135,7 @@ class FirstLook:
                 limit=3,
                 chars=PASSAGE_CHARS,
                 seconds=INDEXING_SECONDS,
+                redact=self._redact,
             )
             if passages := [passage for passage in found.passages if passage.path not in skip]:
                 self.sources |= {passage.source: passage.text for passage in passages}

@@ -71,7 +71,7 @@ def scrape_page(context: ToolContext, url: str, max_bytes: int = MAX_BYTES) -> P
         if not page.ok:
             raise ToolError(f"{page.url} answered HTTP {page.status}.")
         text = within(TIMEOUT, context.run.cancel, lambda: _page_text(page, max_bytes))
-        data = text.encode(errors="replace")
+        data = context.run.redact(text).encode(errors="replace")
         if not data.strip():
             raise ToolError("The page has no text. It may need JavaScript; fetch_url shows it raw.")
         return data[:max_bytes].decode(errors="ignore") + _cut(max_bytes) * (len(data) > max_bytes)

@@ -20,8 +20,7 @@ TOOLCHAINS = (
     ".config/yarn/global .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .gradle/jdks "
     ".nuget/packages .gem/ruby .cabal/packages .cabal/store .julia/packages .julia/artifacts "
     ".local/pipx .local/lib go/pkg sdk R Library/Python Library/pnpm Library/Java Library/Fonts "
-    ".fonts .tool-versions .python-version .nvmrc .node-version .ruby-version .editorconfig "
-    ".config/mise/config.toml .config/uv/.python-version .config/ruff .config/git/ignore "
+    ".fonts .config/mise/config.toml .config/uv/.python-version .config/ruff .config/git/ignore "
     ".config/git/attributes .claude/skills .agents/skills"
 ).split()
 DATA = "uv/python uv/tools pipx pnpm mise fnm virtualenvs hatch pypoetry pdm gem fonts".split()
@@ -38,6 +37,12 @@ VARIABLES = (
 ).split()
 SETTING_VARIABLES = (
     "GIT_CONFIG_GLOBAL PIP_CONFIG_FILE UV_CONFIG_FILE NPM_CONFIG_USERCONFIG npm_config_userconfig"
+).split()
+# Tools look for these in each folder above their own.
+INHERITED = (
+    ".tool-versions .python-version .nvmrc .node-version .ruby-version .editorconfig package.json "
+    "node_modules pyproject.toml setup.cfg tox.ini pytest.ini Cargo.toml rust-toolchain.toml "
+    "go.work"
 ).split()
 # What an install keeps beside its `bin`. Not all of it: ~/.cargo and ~/.fly keep a login there.
 INSTALLED = "bin lib lib64 libexec include share pkg conf release go.env VERSION".split()
@@ -64,22 +69,30 @@ def closed(root: Path) -> list[Path]:
 
 
 def needed(root: Path) -> list[Path]:
-    """What ordinary work reads, wherever it lies. These may be links, and need not exist."""
+    """What ordinary work reads, wherever it lies. These may be links."""
     names = [*TOOLCHAINS, *(f".local/share/{name}" for name in DATA)]
     names += [f"{cache}/{name}" for cache in (".cache", "Library/Caches") for name in CACHES]
     found = [path for name in names for path in in_home(name)]
     found += [*named_by(*VARIABLES), paths.config_dir() / "skills"]
+    found += [folder / name for folder in (home_folder(), *root.parents) for name in INHERITED]
     # Tools that the model writes run in tyke's own Python.
     found += map(Path, (sys.executable, site.getusersitepackages()))
     for prefix in (sys.prefix, sys.base_prefix):
         found += _install(Path(prefix))
     for folder in named_by("PATH"):
-        # A command could plant a link there, to have its target shown to the next one.
-        if _resolved(folder).is_relative_to(root) and not home_folder().is_relative_to(root):
-            continue
-        if os.path.isdir(folder):
+        # The links in a folder of the workspace may be a command's too.
+        own = _resolved(folder).is_relative_to(root) and not home_folder().is_relative_to(root)
+        if os.path.isdir(folder) and not own and not plantable(folder, root):
             found += _on_path(folder, folder.stat().st_mtime_ns)
-    return found + [path for key, path in _named_in(settings()) if key != "path"]
+    found += [path for key, path in _named_in(settings()) if key != "path"]
+    return [p for p in dict.fromkeys(found) if os.path.exists(p) and not plantable(p, root)]
+
+
+def plantable(path: Path, root: Path) -> bool:
+    """Whether a command could have made `path` lead to what it wants the next one to be shown."""
+    if home_folder().is_relative_to(root):
+        return False
+    return any(link.is_relative_to(root) for link in links_to(path))
 
 
 def settings() -> list[Path]:

@@ -21,6 +21,7 @@ from tyke.safety.programs import installed
 from tyke.safety.sandbox import bubblewrap, landlock, seatbelt
 from tyke.safety.sandbox import git as git_settings
 from tyke.safety.sandbox.history import CommittedDotenvs
+from tyke.safety.sandbox.home import plantable
 from tyke.safety.sandbox.rules import PrivateNetwork, Rules, Sandbox, rules_for
 from tyke.safety.sandbox.watch import Replacements, Watch
 from tyke.safety.workspace import Workspace, project_folders
@@ -117,7 +118,7 @@ class Shell:
                 net=net,
                 git=git,
                 readonly=readonly,
-                allow_read=self._allow_read,
+                allow_read=[path for path in self._allow_read if not plantable(path, root)],
             )
             masked = [p for p in rules.hidden if p.is_relative_to(top) and os.path.isfile(p)]
             rules = self.last_rules = self._with_stand_ins(rules, masked, stand_in)

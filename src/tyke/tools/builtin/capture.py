@@ -6,9 +6,9 @@ import time
 from tyke.core.events import ToolProgress
 from tyke.core.text import truncate
 from tyke.safety import known_secrets
+from tyke.safety.secrets import LONGEST_SECRET
 from tyke.tools.base import ToolContext
 
-LONGEST_SECRET = 16_384
 SPARE = 700  # bytes of a result kept for the lines that follow the output
 ADVICE = " Narrow it with grep, head or tail."
 

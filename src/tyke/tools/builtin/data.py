@@ -48,8 +48,8 @@ def search_in(context: ToolContext, top: Path, query: str) -> "Found":
     limit, chars = (8, 700) if context.room >= 16_000 else (3, min(400, context.room // 6))
     if context.capabilities.small:
         limit, chars = 3, 160
-    check = context.run.cancel.check
-    return find_passages(context.workspace, top, query, limit=limit, chars=chars, check=check)
+    options = {"check": context.run.cancel.check, "redact": context.run.redact}
+    return find_passages(context.workspace, top, query, limit=limit, chars=chars, **options)
 
 
 def find_passages(workspace: Workspace, top: Path, query: str, **options: Any) -> "Found":

@@ -51,10 +51,13 @@ def transfer(context: ToolContext, path: str, to: str, *, copy: bool) -> Plan:
     _check(workspace, pairs)
     sources, targets = zip(*pairs, strict=True)
     verb, done = ("Copy", "Copied") if copy else ("Move", "Moved")
+    left_out: list[str] = []
 
     def secret(folder: str, entries: list[str]) -> list[str]:
         zone = workspace.zone
-        return [name for name in entries if zone(Path(folder, name), writing=False) == "secret"]
+        names = [name for name in entries if zone(Path(folder, name), writing=False) == "secret"]
+        left_out.extend(show(Path(folder, name)) for name in names)
+        return names
 
     def carry(source: Path, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -69,6 +72,8 @@ def transfer(context: ToolContext, path: str, to: str, *, copy: bool) -> Plan:
         _check(workspace, pairs)  # a file may have appeared while the question was open
         _each(context, [partial(carry, *pair) for pair in pairs], done)
         names = f"\nNow: {listed([show(target) for target in targets])}" * many
+        if left_out:
+            names += f"\nNot copied, as no tool may read them: {listed(left_out)}."
         return ToolOutput(f"{done} {what}.{names}{note}", detail)
 
     timeout = None if many else TIMEOUT  # a time limit would leave the job half done

@@ -16,6 +16,7 @@ from urllib.parse import urljoin, urlsplit
 from tyke.core.errors import ToolError
 from tyke.core.events import Notice
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
+from tyke.safety.secrets import LONGEST_SECRET
 from tyke.tools.base import ToolContext
 from tyke.tools.http import hosts
 
@@ -174,6 +175,9 @@ def fetch(context: ToolContext, wanted: HttpRequest, max_bytes: int = MAX_BYTES)
             if len(body) > max_bytes:
                 break
     kept = bytes(body[:max_bytes])
+    if len(body) > max_bytes:  # half of a secret would not be masked
+        end = context.run.redact(kept[-LONGEST_SECRET:].decode(errors="ignore"))
+        kept = kept.removesuffix(context.secrets.split_unfinished(end)[1].encode())
     return Page(response.url, response.status, response.headers, kept, len(body) > max_bytes)
 
 
