@@ -14,6 +14,7 @@ from tyke.core.messages import HARNESS, Context, Message, Part, Text, ToolCall, 
 from tyke.core.model import Model, Request
 from tyke.core.output import OutputValidator
 from tyke.core.run_context import RunContext
+from tyke.core.watching import watched_by
 
 UNAPPROVED = (
     "The calls marked ? were not run: they need approval. "
@@ -49,7 +50,7 @@ def run(agent: Runnable, prompt: Sequence[Part], run: RunContext) -> RunEnd:
     """One turn. However it ends, the conversation is left fit to go on with."""
     began = False
     try:
-        with agent.running(run):
+        with watched_by(run), agent.running(run):
             calls.close_open_calls(run)  # a crash may have left some
             message = agent.with_context(Message("user", tuple(prompt)))
             compaction.admit(agent.request(run), message, agent.model.connect(run))

@@ -6,7 +6,9 @@ import stat
 from pathlib import Path
 
 from tyke.core.encoding import decode_text
-from tyke.documents.read.document import BINARY, Document, DocumentError, from_text
+from tyke.documents import worker
+from tyke.documents.errors import DocumentError
+from tyke.documents.read.document import BINARY, Document, from_text
 
 LARGEST = 100_000_000
 HEAD = 1024  # the bytes that tell a file's kind
@@ -61,7 +63,7 @@ def parse(data: bytes, name: str) -> Document:
     if re.match(OFFICE, data):
         from tyke.documents.read.office import office_text
 
-        return from_text([office_text(data, name)], markdown=True)
+        return from_text([worker.call(name, office_text, data, name)], markdown=True)
     text = without_zeros(decode_text(data), name)
     if name.lower().endswith(".ipynb"):
         from tyke.documents.read.notebook import notebook_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from tyke.core.errors import ToolError
+from tyke.documents.errors import DocumentError as DocumentError
 
 NO_TEXT = "has no text. If it is a scan, it needs OCR."
 BINARY = "is binary (it holds NUL bytes): not text, a known document, PNG, JPEG, GIF or WebP."
@@ -14,14 +14,6 @@ HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 LONGEST_HEADING = 100
 
 BlockKind = Literal["heading", "paragraph", "table", "code"]
-
-
-class DocumentError(ToolError):
-    """A file gives no text. The message names the file and the cause."""
-
-    def __init__(self, name: str, reason: str) -> None:
-        super().__init__(f"{name} {reason}")
-        self.reason = reason  # the message without the name: "needs a password. …"
 
 
 class Block(NamedTuple):

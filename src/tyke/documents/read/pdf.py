@@ -2,10 +2,10 @@
 
 import io
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+from tyke.documents import worker
 from tyke.documents.read.document import NO_TEXT, DocumentError
 
 
@@ -13,42 +13,54 @@ class PdfPages(Sequence[str]):
     """Each page's text, extracted when it is first asked for."""
 
     def __init__(self, data: bytes, name: str) -> None:
-        try:
-            import pypdf
-        except ImportError:
-            raise DocumentError(name, "is a PDF, which needs pypdf: pip install pypdf.") from None
-        logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns on stderr of small flaws
-        self._name = name
+        self._data, self._name = data, name
         self._texts: dict[int, str] = {}
-        with self._explained():
-            self._pages = list(pypdf.PdfReader(io.BytesIO(data)).pages)
+        self._reader: Generator[Any, int, None] | None = None
+        self._count: int = self._open()
         if not any(self):
             raise DocumentError(name, NO_TEXT)
 
     def __len__(self) -> int:
-        return len(self._pages)
+        return self._count
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        page = self._pages[index]
+        index = range(len(self))[index]
         if index not in self._texts:
-            with self._explained():
-                text = "\n".join([page.extract_text().strip(), *_filled_in(page)]).strip()
-            text = text.encode(errors="replace").decode()  # a broken font maps to surrogates
-            self._texts[index] = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+            if not self._reader:
+                self._open()
+            reader, self._reader = self._reader, None  # a failure or a cancel ends it
+            assert reader
+            self._texts[index] = reader.send(index)
+            self._reader = reader
         return self._texts[index]
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        from pypdf.errors import FileNotDecryptedError
+    def _open(self) -> Any:
+        reader = worker.stream(self._name, _pages, self._data, self._name)
+        count, self._reader = next(reader), reader
+        return count
 
-        try:
-            yield
-        except FileNotDecryptedError:
-            raise DocumentError(self._name, "needs a password. Save a copy without one.") from None
-        except Exception as error:  # a damaged file fails in many ways
-            raise DocumentError(self._name, f"cannot be read as a PDF: {error}.") from error
+
+def _pages(data: bytes, name: str) -> Generator[Any, int, None]:
+    """The number of pages, and then the text of each page whose index is sent."""
+    try:
+        import pypdf
+    except ImportError:
+        raise DocumentError(name, "is a PDF, which needs pypdf: pip install pypdf.") from None
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it warns on stderr of small flaws
+    try:
+        pages = list(pypdf.PdfReader(io.BytesIO(data)).pages)
+        index = yield len(pages)
+        while True:
+            page = pages[index]
+            text = "\n".join([page.extract_text().strip(), *_filled_in(page)]).strip()
+            text = text.encode(errors="replace").decode()  # a broken font maps to surrogates
+            index = yield text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    except pypdf.errors.FileNotDecryptedError:
+        raise DocumentError(name, "needs a password. Save a copy without one.") from None
+    except Exception as error:  # a damaged file fails in many ways
+        raise DocumentError(name, f"cannot be read as a PDF: {error}.") from error
 
 
 def _filled_in(page: Any) -> Iterator[str]:
