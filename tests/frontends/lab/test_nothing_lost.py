@@ -191,9 +191,9 @@ def test_a_line_that_both_add_under_different_headings_is_kept_twice(local, mode
     local.save()
     assert diary.read_text() == MONDAY + FRIDAY
 
-    # Now the line is saved while the model thinks. An edit in place carries it along, once.
+    # Now the line is saved while the model thinks. An overwrite is refused; an edit keeps it, once.
     in_place = call("edit_file", path="DIARY.md", old_text="## Monday", new_text="## Sunday")
-    for change, merged in ((overwrite, MONDAY + FRIDAY), (in_place, f"## Sunday\n{line}")):
+    for change, merged in ((overwrite, MONDAY), (in_place, f"## Sunday\n{line}")):
         diary.write_text(heading)
         saved.clear()
         asked = len(model.requests)

@@ -191,7 +191,8 @@ def test_when_both_change_a_file_neither_change_is_lost(person, model):
     expect(page.locator(".cm-line")).to_have_text(["- typed first", "- one", "- two", ""])
 
     late = call("write_file", path="GOALS.md", content="- typed first\n- one\n- two\n- three\n")
-    model.script(lambda body: saved.wait(30) and late, "Done.")
+    added = call("write_file", path="GOALS.md", content="- three", append=True)  # once refused
+    model.script(lambda body: saved.wait(30) and late, added, "Done.")
     person.start("Add another, while I save.")
     person.type("- saved meanwhile\n")
     person.save()
