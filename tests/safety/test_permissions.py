@@ -32,7 +32,9 @@ def allows(command, *rules):
 
 def denies(plan, *rules, root=ROOT):
     plan = line(plan) if isinstance(plan, str) else plan
-    return Permissions.from_table({"deny": rules}).refusing(plan, root) is not None
+    found = Permissions.from_table({"deny": rules})
+    uses = [(path, path in plan.writes) for path in (*plan.reads, *plan.writes)]
+    return bool(found.naming(plan)) or any(found.covering(p, root, writing=w) for p, w in uses)
 
 
 def configure(text):
@@ -58,6 +60,10 @@ PLACES = [
         "time if ok; then X; fi",
         "time { X; }",
         "time (X)",
+        "bash -c -- 'X'",
+        "bash -o pipefail -c -e 'X'",
+        "env -S 'X'",
+        "echo a | xargs -I {} sh -c 'X'",
     ),
 ]
 SPELLINGS = ["zap a", "./zap a", "\\zap a", "'zap' a", 'z"a"p a', "za\\\np a", ">/dev/null zap a"]
@@ -108,6 +114,31 @@ def test_no_line_that_bash_finds_another_command_in_is_allowed(ran, places, comm
 )
 def test_a_mere_mention_is_not_denied(command):
     assert not denies(command, "bash(rm *)")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "denied", "let_through"),
+    [
+        (
+            "rm -rf *",
+            "rm -fr a|rm -r -f b|rm c -rf|rm -rfv d|rm -Rf -- a|rm --recursive --force a"
+            "|rm --rec -f a|env A=1 rm -f -R a|uv run rm -fr a|flock l rm -fr a",
+            "rm -r a|rm -f a|rm -- -rf|ls -rf|rm a",
+        ),
+        ("rm -rf*", "rm -fr a", "rm -r a"),
+        ("rm -rf /", "rm -fr /|rm / --no-preserve-root -r -f", "rm -rf /tmp/a"),
+        (
+            "git push --force:*",
+            "git push -f|git push origin main --force|git -C . push -uf o",
+            "git push|git push --follow-tags|git add -f push",
+        ),
+        ("find * -delete", "find . -delete -name a", "find . -type d -name let"),
+        ("curl -X POST *", "curl -s --request=POST u", "curl -X GET u"),
+    ],
+)
+def test_a_deny_rule_matches_options_in_any_order_and_grouping(pattern, denied, let_through):
+    lines = [*denied.split("|"), *let_through.split("|")]
+    assert [each for each in lines if denies(each, f"bash({pattern})")] == denied.split("|")
 
 
 def test_a_deny_rule_sees_past_gits_options_and_a_redirection():
@@ -251,7 +282,7 @@ def test_a_bare_name_covers_that_tool_and_lists_can_be_joined():
     joined = Permissions.from_table({"allow": ["bash"]}) | Permissions.from_table(
         {"deny": ["bash(rm *)"]}, "theirs.json"
     )
-    assert joined.allow and joined.refusing(line("rm x"), ROOT).source == "theirs.json"
+    assert joined.allow and joined.naming(line("rm x"))[0].source == "theirs.json"
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,10 @@
 
 import pytest
 
+from tyke.agent.session import Session
+from tyke.config.options import Options
+from tyke.core.errors import UsageError
+from tyke.core.messages import ToolCall
 from tyke.spec.agent_file import load
 
 DEFAULT = (
@@ -62,19 +66,25 @@ def test_it_gets_the_tools_that_its_author_meant_with_no_warning(agent, header, 
 
 
 @pytest.mark.parametrize(
-    ("header", "has"),
+    ("header", "push"),
     [
-        ("tools: Read, Bash(git diff:*), Bash(git log:*)", "all of"),
-        ('permission: {bash: {"*": allow, "git *": deny}}', "all of"),
-        ("disallowedTools: Bash(git *), Bash(rm -rf *)", "no"),
-        ('permission: {"*": deny, bash: {"git *": allow}}', "no"),
-        (rules(("shell", "*", "deny"), ("shell", "git log *", "allow")), "no"),
+        ("tools: Read, Bash(git diff:*), Bash(git log:*)", "denied"),
+        ('permission: {bash: {"*": allow, "git push *": deny}}', "denied"),
+        ('permission: {bash: {"*": ask, "git log *": allow}}', "preview"),
+        ("disallowedTools: Bash(git push *), Bash(rm -rf *)", "denied"),
+        ("tools: All tools except Bash(git push:*)", "denied"),
+        ('permission: {"*": deny, bash: {"git log *": allow}}', "denied"),
+        (rules(("shell", "*", "deny"), ("shell", "git log *", "allow")), "denied"),
     ],
 )
-def test_a_pattern_is_not_applied_and_one_warning_says_so(agent, header, has):
-    [warning] = agent(header).warnings
-    assert warning.endswith(f"it has {has} bash.")
-    assert ("bash" in agent(header).tools) == (has != "no")
+def test_a_pattern_holds_the_tool_to_it(agent, ws, header, push):
+    assert not agent(header).warnings
+    lines = "git log -1", "git log && git push"
+    session = Session(Options(cwd=ws, mode="yolo"), agent=agent(header))
+    with session.open_run() as run:
+        calls = [ToolCall("c", "bash", {"command": line}) for line in lines]
+        statuses = [session.dispatch(each, run, preview=False).status for each in calls]
+    assert statuses == ["error", push]  # git ran, and found no repository
 
 
 def test_the_tools_that_tyke_lacks_share_one_warning(agent):
@@ -84,10 +94,15 @@ def test_the_tools_that_tyke_lacks_share_one_warning(agent):
 
 
 @pytest.mark.parametrize(
-    ("header", "word"), [("disallowedTools: Bsh", '"bash"'), ("hooks: {PreToolUse: []}", "not run")]
+    "header",
+    [
+        *("disallowedTools: Bsh", "hooks: {PreToolUse: []}", "disalowedTools: Bash"),
+        *("readonly: mostly", "permissionMode: plna", "tools: Bash(git diff", "tools: Bash(a 'b)"),
+    ],
 )
-def test_a_guard_that_has_no_effect_warns(agent, header, word):
-    assert word in agent(header).warnings[0]
+def test_a_restriction_that_would_have_no_effect_is_an_error(agent, header):
+    with pytest.raises(UsageError, match="line 2"):
+        agent(header)
 
 
 @pytest.mark.parametrize(

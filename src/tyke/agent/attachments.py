@@ -12,6 +12,7 @@ from tyke.core.errors import ToolError, UsageError
 from tyke.core.messages import Image, Part, Text
 from tyke.core.text import listed
 from tyke.safety.workspace import Workspace
+from tyke.tools.base import ToolContext
 
 LARGEST = 10_000_000  # of text or images. A document's file may be larger than its text
 MOST_FILES = 1_000
@@ -19,12 +20,19 @@ TOO_LARGE = f"is over {LARGEST // 10**6} MB. Send a part, or let the agent's too
 
 
 def compose(
-    words: str, piped: bytes = b"", files: Sequence[Path] = (), root: Path | None = None
+    words: str,
+    piped: bytes = b"",
+    files: Sequence[Path] = (),
+    root: Path | None = None,
+    context: ToolContext | None = None,
 ) -> list[Part]:
-    """Each of `files` is a file, a folder or a pattern, under `root` or else the current folder."""
+    """Each of `files` is a file, a folder or a pattern, under `root` or else the current folder.
+
+    They pass the gate of `context`, which `Session.compose` supplies.
+    """
     texts, images = [words] if words.strip() else [], []
     try:
-        contents = [each for path in files for each in _attached(path, root or Path())]
+        contents = [each for path in files for each in _attached(path, root or Path(), context)]
         if piped:
             contents.append(("", _content("The input", piped, LARGEST)))
     except ToolError as error:
@@ -70,11 +78,16 @@ def _tagged(name: str, text: str) -> str:
     return f'<file name="{name}">\n{text}\n</file>'
 
 
-def _attached(given: Path, root: Path) -> Iterator[tuple[str, str | Image]]:
+def _attached(
+    given: Path, root: Path, context: ToolContext | None
+) -> Iterator[tuple[str, str | Image]]:
+    from tyke.tools import gate
     from tyke.tools.locate import WILD, lookalike
 
     path = lookalike((root / given.expanduser()).absolute())
     if not path.is_dir() and (os.path.lexists(path) or not re.search(WILD, str(given))):
+        if context:
+            gate.require_attachment(context, path)
         yield str(given), file_content(str(given), path)
         return
     # The folder that is searched is the part of the path that exists.
@@ -82,13 +95,16 @@ def _attached(given: Path, root: Path) -> Iterator[tuple[str, str | Image]]:
     top = (path, *path.parents)[depth].resolve()
     shown = Path(*given.parts[: len(given.parts) - depth])
     pattern = "/".join(path.parts[len(path.parts) - depth :])
-    yield from _several(str(given), shown, Workspace(top), pattern)
+    if context:
+        gate.require_attachment(context, top)
+    yield from _several(str(given), shown, Workspace(top), pattern, context)
 
 
 def _several(
-    given: str, shown: Path, folder: Workspace, pattern: str
+    given: str, shown: Path, folder: Workspace, pattern: str, context: ToolContext | None
 ) -> Iterator[tuple[str, str | Image]]:
     """A folder's files, or those that match `pattern`, and then the names of any left out."""
+    from tyke.tools import gate
     from tyke.tools.locate import expand
     from tyke.tools.walk import walk
 
@@ -106,7 +122,8 @@ def _several(
         # No one chose these by name, and a link or a dot file may hold secrets.
         if path.is_file() and not path.is_symlink() and (pattern or "/." not in f"/{name}"):
             with suppress(ToolError):
-                content = file_content(name, path)
+                if not context or gate.check(context, path).verdict == "allow":
+                    content = file_content(name, path)
         if content is None or (isinstance(content, Image) and not pattern):
             left_out.append(name)
             continue

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,7 +16,7 @@ from tyke.config.options import Options
 from tyke.config.settings import Settings
 from tyke.core import plugins
 from tyke.core.conversation import Conversation
-from tyke.core.errors import suggest
+from tyke.core.errors import UsageError, suggest
 from tyke.core.events import RunIO
 from tyke.core.model import Capabilities
 from tyke.safety.workspace import claude_folders, project_folders
@@ -59,7 +61,6 @@ def extensions(
     shares_agents = trusted and coder and _has_shared_agents(root)
     delegates = agent.agents and options.tools != ("none",)
     serves = trusted and (names_servers or (root / ".mcp.json").is_file())
-    folders = _with_settings(root) if trusted else []
     # The user's notes are about work on files, and would mislead an agent with other tools.
     users = "read_file" in tool_names or "bash" in tool_names
     # A batch's items each have a shell of their own, which must not be started in this folder.
@@ -76,8 +77,8 @@ def extensions(
         _row(trusted, "agent.toolsets:Learnt", "tyke.extensions.dynamic.tools", "defined", "tools"),
         _row(shares_agents, "extensions.subagents:ProjectAgents", agent, delegate),
         _row(acts, "agent.toolsets:Functions", functions),
+        guard(root) if trusted else None,  # before the notes, whose imports it guards
         _row(acts, "extensions.project_notes:ProjectNotes", users=users, guest=guest),
-        _row(folders, "extensions.claude_code:ClaudeCode", folders, root),
         _row(acts, "extensions.environment:Environment", workspace=at_home, shell=shell),
         _row(delegates, "extensions.subagents:Subagents", agent, root, delegate),
         _row(serves and _has("mcp"), "extensions.mcp:McpServers", agent, options, root, tool_names),
@@ -89,6 +90,12 @@ def extensions(
         _row(True, "extensions.small_model:model_help", acts and small, offline, llama_server),
     ]
     return [extension for extension in table if extension is not None]
+
+
+def guard(root: Path) -> Extension | None:
+    """The extension that brings hooks to the gate, if the workspace has any settings."""
+    folders = _with_settings(root)
+    return _row(folders, "extensions.claude_code:ClaudeCode", folders, root)
 
 
 def _row(condition: object, place: str, /, *args: object, **keywords: object) -> Extension | None:
@@ -135,7 +142,10 @@ def permissions(settings: Settings, project: Path | None = None) -> Permissions 
 
 
 def _with_settings(root: Path) -> list[Path]:
-    return [folder for folder in claude_folders(root) if any(folder.glob("settings*.json"))]
+    folders = claude_folders(root)
+    if closed := [folder for folder in folders if not os.access(folder, os.R_OK | os.X_OK)]:
+        raise UsageError(f"{closed[0]} cannot be read, so its rules and hooks cannot be applied.")
+    return [folder for folder in folders if any(folder.glob("settings*.json"))]
 
 
 def _has_shared_agents(root: Path) -> bool:
@@ -148,6 +158,12 @@ def _configured_rules(settings: Settings) -> Permissions | None:
     from tyke.safety.permissions import Permissions
 
     rules = Permissions.from_table(table, source=str(settings.config_path))
+    # Glob or MultiEdit, copied from Claude Code's settings, must restrict the tool that it means.
+    deny, ask = (
+        tuple(r if r.kind else replace(r, tool=catalog.canonical(r.tool)) for r in each)
+        for each in (rules.deny, rules.ask)
+    )
+    rules = replace(rules, deny=deny, ask=ask)
     for name in rules.tools:
         if name not in catalog.BUILT_IN and (hint := suggest(name, catalog.BUILT_IN)):
             settings.warnings.append(f"{settings.config_path}: a rule names no tool {name}.{hint}")

@@ -76,6 +76,7 @@ class ExtensionRunner:
             context = moved(context, self._host.workspace_for(call))
         # A check on `write_file` must also hold when the model says `Write`.
         known = call if call.name in tools else replace(call, name=canonical(call.name))
+        context = replace(context, tool=known.name, agreed=set())
         writes = context.mode != "preview"  # that mode runs less than `plan` does
         if writes and any(extension.read_only(context, known) for extension in self.extensions):
             context = replace(context, mode="plan")

@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from tyke.agent import build, logs, model_choice, resume
+from tyke.agent import attachments, build, logs, model_choice, resume
 from tyke.agent.host import Host
 from tyke.agent.runner import ExtensionRunner, Inherited
 from tyke.agent.tool_context import open_context, open_step
@@ -34,6 +34,7 @@ from tyke.safety.secrets import Secrets
 from tyke.safety.workspace import Workspace
 from tyke.spec import agent_file, lookup
 from tyke.spec.agent_file import AgentSpec
+from tyke.tools.base import ToolContext
 from tyke.tools.catalog import select
 from tyke.tools.extension import Extension
 
@@ -83,6 +84,9 @@ class Session:
         self.workspace = self.host.workspace or Workspace(
             root, self.agent.home, tuple(protect), build.permissions(self.settings, project)
         )
+        if own := self.agent.rules:  # a sub-agent's workspace already has its parent's
+            theirs = self.workspace.permissions
+            self.workspace = replace(self.workspace, permissions=theirs | own if theirs else own)
         keys = [*self.settings.provider_keys(), ("api_key", options.api_key or "")]
         self.secrets = self.host.secrets or Secrets(self.identity, keys)
         # A secret may have been stored since it was said.
@@ -169,6 +173,25 @@ class Session:
         """As `send`, in the form that a RunHandle takes."""
         parts = [Text(words)] if isinstance(words, str) else words
         return loop.run(self, parts, RunContext(self.conversation, self._limits(), self.redact, io))
+
+    def compose(
+        self,
+        words: str,
+        io: RunIO,
+        piped: bytes = b"",
+        files: Sequence[Path] = (),
+        root: Path | None = None,
+    ) -> list[Part]:
+        """A prompt, with those of `files` that the rules and hooks let through."""
+        return attachments.compose(words, piped, files, root, self.gate(io) if files else None)
+
+    def gate(self, io: RunIO) -> ToolContext:
+        """What `tools.gate` needs to judge a file outside a run: the rules, and trusted hooks."""
+        run = RunContext(self.conversation, self._limits(), self.redact, io)
+        context = self._context(run, Capabilities())
+        if not self.options.guest and (guard := build.guard(self.workspace.root)):
+            guard.open(context)
+        return context
 
     def fork(
         self,
@@ -321,13 +344,8 @@ class Session:
             run.emit(Notice(self.warnings.pop(0), "warn"))
         self.settings.ask = run.ask or self.settings.ask
 
-    def _open(
-        self, run: RunContext, stack: ExitStack, capabilities: Capabilities, fields: dict[str, Any]
-    ) -> None:
-        """Build this run's extensions and open them."""
-        if not self._lasting:
-            stack.callback(self.close)
-        context = open_context(
+    def _context(self, run: RunContext, capabilities: Capabilities) -> ToolContext:
+        return open_context(
             run,
             agent=self.agent,
             options=self.options,
@@ -339,6 +357,14 @@ class Session:
             capabilities=capabilities,
             transport=self.host.transport,
         )
+
+    def _open(
+        self, run: RunContext, stack: ExitStack, capabilities: Capabilities, fields: dict[str, Any]
+    ) -> None:
+        """Build this run's extensions and open them."""
+        if not self._lasting:
+            stack.callback(self.close)
+        context = self._context(run, capabilities)
         own = build.extensions(
             self.agent,
             self.options,

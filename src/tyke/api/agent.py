@@ -11,7 +11,6 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tyke.agent.attachments import compose
 from tyke.agent.session import Session
 from tyke.api import arguments
 from tyke.api.result import WORDINGS, Result, RunError, RunRecord
@@ -296,9 +295,9 @@ class Agent:
             conversation.messages = redacted(read(history), session.redact)
 
         def job(io: RunIO) -> Finish:
-            parts = compose(prompt, files=paths)
             ask = partial(_ask, approve, io.cancel) if approve else None
-            end = session.run(parts, replace(io, ask=ask, wordings=WORDINGS))
+            io = replace(io, ask=ask, wordings=WORDINGS)
+            end = session.run(session.compose(prompt, io, files=paths), io)
             return partial(self._finish, end, RunRecord(conversation, bill.replies or ()))
 
         return job

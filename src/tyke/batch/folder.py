@@ -92,7 +92,10 @@ class ItemFolder:
 
     def _copy(self, files: dict[str, Path]) -> Path:
         root = self._root = self._root or Path(tempfile.mkdtemp(prefix="tyke-item-")).resolve()
+        rules = self._shared.permissions
         for name, source in files.items():
+            if rules and rules.covering(source, self._shared.root, writing=False):
+                continue  # a rule with an absolute path would not cover the copy
             copy = root / name
             # A command may have left a link, which would lead the copy out of the folder.
             fresh = name not in self._copies and os.path.realpath(copy) == str(copy)

@@ -27,6 +27,7 @@ from tyke.core.errors import LimitError, TykeError, UsageError
 from tyke.core.events import Event, Notice, RunEnd, RunIO
 from tyke.core.messages import Usage
 from tyke.models.prices import price
+from tyke.tools import gate
 
 if TYPE_CHECKING:
     from tyke.batch.cluster import Cluster
@@ -75,6 +76,7 @@ class Batch:
     def __init__(self, session: Session, job: BatchJob, io: RunIO) -> None:
         self.session, self.job, self.io = session, job, io
         self.template, self.tally = PromptTemplate(job.prompt), Tally()
+        self.gate = session.gate(io)
         self._journal = Journal()
         self._running: dict[Future[FinishedItem], _Task] = {}
         self._again: deque[_Task] = deque()
@@ -224,6 +226,10 @@ class Batch:
 
     def _work(self, item: Item) -> FinishedItem:
         try:
+            if item.is_file:
+                ruling = gate.check(self.gate, Path(item.input).resolve())
+                if ruling.verdict != "allow":
+                    raise UsageError(f"{item.input} was not sent. {ruling.reason}")
             return self._crew.run(self.template.parts(item), self.tally.spent)
         except Cancelled:
             return FinishedItem(RunEnd("interrupted"))

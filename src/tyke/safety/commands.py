@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,10 +22,12 @@ MOST_WORDS = 64  # how far into a wrapper's arguments its command is looked for
 COMMANDS = ("command", "declaration_command", "unset_command", "test_command")
 # Programs that run the command in their arguments.
 WRAPPERS = frozenset(
-    "builtin command coproc doas env exec ionice nice nohup setsid stdbuf sudo time timeout "
-    "watch xargs".split()
+    "builtin busybox caffeinate chrt command coproc doas env exec fakeroot flock ionice nice nohup "
+    "npx parallel setsid stdbuf strace sudo taskset time timeout unshare uvx watch xargs".split()
 )
-SHELLS = frozenset("bash dash ksh sh zsh".split())
+# These do so after `run` or `exec`.
+LAUNCHERS = frozenset("bundle conda npm pdm pipenv pnpm poetry uv yarn".split())
+SHELLS = frozenset("ash bash dash fish ksh sh zsh".split())
 FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
@@ -42,6 +43,8 @@ class ShellLine:
     side_effects: bool = False  # it redirects into a file, or sets a variable or a function
     detaches: bool = False  # it starts something with &
     ends_detached: bool = False  # its last statement does
+    sources: Words = ()  # the files that it redirects from
+    targets: Words = ()  # and those that it redirects into
 
     @property
     def simple(self) -> bool:
@@ -72,6 +75,8 @@ def parse(text: str, depth: int = 0) -> ShellLine:
         side_effects=any(map(_has_side_effect, nodes)),
         detaches=any(map(_is_ampersand, nodes)),
         ends_detached=bool(statements) and _is_ampersand(statements[-1]),
+        sources=_redirected(nodes, "<"),
+        targets=_redirected(nodes, ">"),
     )
 
 
@@ -160,6 +165,16 @@ def _has_side_effect(node: Node) -> bool:
     return _unquoted(target) not in NO_FILE and not (operator == ">&" and target.type == "number")
 
 
+def _redirected(nodes: list[Node], sign: str) -> Words:
+    names = []
+    for node in (node for node in nodes if node.type == "file_redirect"):
+        file = node.child_by_field_name("destination")
+        signs = "".join(child.type for child in node.children if not child.is_named)
+        if file and sign in signs and not ("&" in signs and file.type == "number"):
+            names.append(_unquoted(file))
+    return tuple(name for name in names if name not in NO_FILE)
+
+
 def _is_ampersand(node: Node) -> bool:
     return node.type == "&" and not (node.parent and node.parent.type == "binary_expression")
 
@@ -176,18 +191,24 @@ def _programs(words: Words, depth: int) -> Iterator[Words]:
         # An option may take the next word as its value, so that word is tried and passed over.
         for at, word in enumerate(rest[:MOST_WORDS]):
             if not re.match(r"-|\w+=|[\d.]+[smhd]?$", word):
+                if " " in word:  # env -S and watch take a whole line
+                    yield from parse(word, depth + 1).programs
                 yield from _programs(rest[at:], depth + 1)
-                if not re.fullmatch(r"-[A-Za-z]|--[\w-]+", words[at]):
+                lock_file = name == "flock" and at == 0
+                if not lock_file and not re.fullmatch(r"-[A-Za-z]+|--[\w-]+", words[at]):
                     break
+    elif name in LAUNCHERS and rest[:1] in (("run",), ("exec",)):
+        yield from _programs(("exec", *rest[1:]), depth + 1)
     elif name == "find":
         for at in (at for at, word in enumerate(rest) if word in FIND_ACTIONS):
             yield from _programs(rest[at + 1 : at + MOST_WORDS], MOST_NESTING - 1)
     elif name in ("eval", "trap"):
         yield from parse(" ".join(rest if name == "eval" else rest[:1]), depth + 1).programs
-    elif name in SHELLS:
-        for option, script in pairwise(rest):
-            if re.fullmatch(r"-[a-z]*c[a-z]*", option):
-                yield from parse(script, depth + 1).programs
+    elif name in SHELLS or name in ("su", "script"):
+        # More options may come between -c and its script, so each later word is tried.
+        flags = (at for at, word in enumerate(rest) if re.fullmatch(r"-[a-z]*c[a-z]*", word))
+        for script in rest[next(flags, len(rest)) + 1 :][:MOST_WORDS]:
+            yield from parse(script, depth + 1).programs
     elif re.fullmatch(r"python[\d.]*", name) and rest[:1] == ("-m",):
         yield from _programs(rest[1:], depth + 1)
 

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -79,12 +79,22 @@ class PathPattern:
         if not self._rest:
             yield self._base
             return
-        for folder, folders, files in islice(os.walk(self._base), MOST_FOLDERS):
+        for folder, folders, files in islice(self._walk(), MOST_FOLDERS):
             found = {name for name in (*folders, *files) if self.matches(Path(folder, name))}
             yield from (Path(folder, name) for name in sorted(found))
+            folders[:] = [name for name in folders if name not in found]
+
+    @cached_property
+    def searchable(self) -> bool:
+        """Whether `find` gets to the end of the folders in which a match could lie."""
+        return not self._rest or not any(islice(self._walk(), MOST_FOLDERS, None))
+
+    def _walk(self) -> Iterator[tuple[str, list[str], list[str]]]:
+        for folder, folders, files in os.walk(self._base):
+            yield folder, folders, files
             depth = len(Path(folder).relative_to(self._base).parts) + 1
             deeper = "**" in self._rest or depth < len(self._rest)
-            folders[:] = [n for n in folders if deeper and n not in found and n not in NOT_SEARCHED]
+            folders[:] = [name for name in folders if deeper and name not in NOT_SEARCHED]
 
 
 @lru_cache(maxsize=1024)

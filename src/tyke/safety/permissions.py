@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
 from tyke.core.errors import UsageError, suggest
-from tyke.safety import commands, patterns, rights
+from tyke.safety import commands, options, patterns, rights
 from tyke.safety.plan import Plan, Right
+from tyke.safety.policy import Ruling
 
 RuleKind = Literal["command", "read", "write", "host"]
 
@@ -31,6 +32,7 @@ class Rule:
     tool: str  # in lower case; it may hold *
     pattern: str = ""
     source: str = field(default="", compare=False)  # the file that it came from
+    unless: tuple[str, ...] = ()  # patterns that it leaves out, as when an agent has only those
 
     @classmethod
     def parse(cls, text: str, source: str = "") -> Rule:
@@ -51,7 +53,12 @@ class Rule:
         return rule
 
     def __str__(self) -> str:
-        return f"{self.tool}({self.pattern})" if self.pattern else self.tool
+        text = f"{self.tool}({self.pattern})" if self.pattern else self.tool
+        return f"{text} (all but {', '.join(self.unless)})" if self.unless else text
+
+    @property
+    def cited(self) -> str:
+        return f"{self} in {self.source}" if self.source else str(self)
 
     @property
     def kind(self) -> RuleKind | None:
@@ -67,6 +74,32 @@ class Rule:
         # mcp__git is how Claude Code names all the tools of one server.
         server = self.tool.startswith("mcp__") and tool.lower().startswith(f"{self.tool}__")
         return bool(tool) and (server or fnmatchcase(tool.lower(), self.tool))
+
+    def paths(self, root: Path) -> patterns.PathPattern:
+        return patterns.path_pattern(self.pattern or "./**", root, any_case=True)
+
+    def covers(self, path: Path, root: Path, *, writing: bool, tool: str = "") -> bool:
+        """As a deny or ask rule, whether it is about this use of a resolved path."""
+        # What may not be read may not be written either: an edit shows text, and a move frees it.
+        if not (self.glob("read", tool) or (writing and self.glob("write", tool))):
+            return False
+        if self.unless and self.kind != "write" and not path.is_file():
+            return False  # a folder may be searched for the files that are left open
+        spared = (patterns.path_pattern(glob, root, any_case=False) for glob in self.unless)
+        return self.paths(root).matches(path) and not any(each.matches(path) for each in spared)
+
+    def names_call(self, plan: Plan) -> bool:
+        """As a deny or ask rule, whether it is about the tool, the command or the host."""
+        if not self.pattern and not self.unless and self.names(plan.tool):
+            return True
+        if plan.effect == "shell" and (glob := self.glob("command", plan.tool)):
+            line = commands.parse(plan.command)
+            found = (*line.commands, *line.programs)
+            if glob == "*" or any(options.may_match(glob, words) for words in found):
+                return not _names_all(self.unless, line)
+        if (glob := self.glob("host", plan.tool)) and _host_matches(glob, plan):
+            return not any(_host_matches(each, plan) for each in self.unless)
+        return False
 
 
 @dataclass(frozen=True)
@@ -107,13 +140,19 @@ class Permissions:
         rules = (*self.allow, *self.ask, *self.deny)
         return {r.tool for r in rules if not r.kind and "*" not in r.tool}
 
-    def refusing(self, plan: Plan, root: Path) -> Rule | None:
-        """The first deny rule that any part of `plan` matches."""
-        return next((rule for rule in self.deny if _matches(rule, plan, root)), None)
+    def naming(self, plan: Plan) -> list[Rule]:
+        """The deny and ask rules on the tool, the command or the host of `plan`."""
+        return [rule for rule in (*self.deny, *self.ask) if rule.names_call(plan)]
 
-    def asks(self, plan: Plan, root: Path) -> bool:
-        """Whether an ask rule matches any part of `plan`."""
-        return any(_matches(rule, plan, root) for rule in self.ask)
+    def covering(self, path: Path, root: Path, *, writing: bool, tool: str = "") -> list[Rule]:
+        """The deny and ask rules on this use of a resolved path."""
+        rules = (*self.deny, *self.ask)
+        return [rule for rule in rules if rule.covers(path, root, writing=writing, tool=tool)]
+
+    def ruling(self, rule: Rule) -> Ruling:
+        if rule in self.deny:
+            return Ruling("deny", f"The user's deny rule {rule.cited} forbids it.")
+        return Ruling("always_ask", f"The ask rule {rule.cited} covers it.", frozenset([rule]))
 
     def allows(
         self, plan: Plan, kind: RuleKind | None, root: Path, *, outside: bool = False
@@ -136,8 +175,13 @@ class Permissions:
 
     def denied(self, kind: RuleKind, root: Path) -> list[patterns.PathPattern]:
         """The paths that no tool may read, or that none may write."""
-        rules = [rule for rule in self.deny if rule.kind == kind and rule.pattern]
-        return [patterns.path_pattern(rule.pattern, root, any_case=True) for rule in rules]
+        return [rule.paths(root) for rule in self.deny if rule.kind == kind and not rule.unless]
+
+    def closed(self, kind: RuleKind, root: Path, agreed: Collection[object]) -> Iterator[Path]:
+        """What a sandbox must now hide, or keep read-only. `agreed` ask rules are left out."""
+        for rule in (*self.deny, *(rule for rule in self.ask if rule not in agreed)):
+            if rule.kind == kind and not rule.unless:
+                yield from rule.paths(root).find()
 
     def needs(self, command: str) -> set[Right]:
         """The rights that the commands of this line are remembered to need."""
@@ -159,33 +203,6 @@ def _names_all(globs: Sequence[str], line: commands.ShellLine) -> bool:
     return line.simple and all(
         any(patterns.command_matches(glob, words) for glob in globs) for words in line.commands
     )
-
-
-def _matches(rule: Rule, plan: Plan, root: Path) -> bool:
-    if not rule.pattern and rule.names(plan.tool):
-        return True
-    if plan.command and (glob := rule.glob("command", plan.tool)):
-        line = commands.parse(plan.command)
-        found = (*line.commands, *line.programs)
-        if glob == "*" or any(patterns.command_matches(glob, words) for words in found):
-            return True
-    if (glob := rule.glob("host", plan.tool)) and _host_matches(glob, plan):
-        return True
-    return any(_paths_matched(rule, plan, root))
-
-
-def _paths_matched(rule: Rule, plan: Plan, root: Path) -> Iterator[bool]:
-    # What may not be read may not be written either: an edit shows text, and a move frees it.
-    touched: dict[RuleKind, tuple[Path, ...]] = {
-        "read": plan.reads + plan.writes,
-        "write": plan.writes,
-    }
-    for kind, paths in touched.items():
-        if paths and (glob := rule.glob(kind, plan.tool)):
-            pattern = patterns.path_pattern(glob, root, any_case=True)
-            yield from map(pattern.matches, paths)
-            for folder in filter(Path.is_dir, plan.writes):
-                yield any(p.is_relative_to(folder) and p.exists() for p in pattern.find())
 
 
 def _host_matches(glob: str, plan: Plan) -> bool:

@@ -1,6 +1,7 @@
 """The one function that says whether a planned call may run."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 # From the most open to the most closed.
 Zone = Literal["agent_home", "inside", "git", "protected", "outside", "secret"]
@@ -18,6 +19,30 @@ MODES: tuple[Mode, ...] = ("preview", "plan", "ask", "auto", "yolo")
 
 # "always_ask" is a question that no earlier "always" and no allow rule answers.
 Verdict = Literal["allow", "ask", "always_ask", "preview", "deny"]
+
+
+class Ruling(NamedTuple):
+    """What the rules and hooks say of a path or a plan, whatever the mode."""
+
+    verdict: Verdict
+    reason: str = ""
+    waives: frozenset[object] = frozenset()  # the ask rules that a yes would answer
+
+
+ALLOWED = Ruling("allow")
+
+
+def strictest(rulings: Iterable[Ruling]) -> Ruling:
+    """The first refusal, or else one question with every reason."""
+    found = [ruling for ruling in dict.fromkeys(rulings) if ruling.verdict != "allow"]
+    if not found:
+        return ALLOWED
+    if refusal := next((each for each in found if each.verdict == "deny"), None):
+        return refusal
+    verdict: Verdict = "ask" if all(each.verdict == "ask" for each in found) else "always_ask"
+    waives = frozenset(rule for each in found for rule in each.waives)
+    return Ruling(verdict, " ".join(each.reason for each in found), waives)
+
 
 TABLE: dict[Mode, dict[Effect, Verdict]] = {
     "preview": {"write": "preview", "shell": "preview", "web": "preview", "trusted": "preview"},

@@ -70,7 +70,8 @@ def only_reads(line: ShellLine) -> bool:
         words[0] in FILTERS or (words[0] == "git" and not GIT_READS.isdisjoint(words[1:2]))
         for words in line.programs
     )
-    return line.simple and all(reading)
+    saves = any(word.startswith("--output") for words in line.programs for word in words)
+    return line.simple and all(reading) and not saves
 
 
 def pattern_for(words: Words) -> str:

@@ -25,6 +25,11 @@ def answered(source: Path, what: str, detail: str, answer: str = "yes") -> bool:
     return bool(_store().read().get(answer, {}).get(f"{source}: {what}") == _digest(detail))
 
 
+def once_trusted(source: Path, what: str) -> bool:
+    """Whether the last answer was yes, to whatever the file held then."""
+    return f"{source}: {what}" in _store().read().get("yes", {})
+
+
 def record(source: Path, what: str, detail: str, answer: str = "yes") -> None:
     with _store().edit() as answers:
         for earlier in ("yes", "no"):

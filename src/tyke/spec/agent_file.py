@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tyke.core import bounded_json, frontmatter
 from tyke.core.encoding import decode_text
@@ -10,6 +11,9 @@ from tyke.core.errors import UsageError
 from tyke.core.messages import Json
 from tyke.core.model import Think
 from tyke.tools.catalog import select
+
+if TYPE_CHECKING:
+    from tyke.safety.permissions import Permissions
 
 HEADER_FILES = ("AGENT.md", "CLAUDE.md")
 LARGEST = 1_000_000  # bytes of a file that goes into a prompt whole
@@ -29,6 +33,7 @@ class AgentSpec:
     model: str | None = None
     fallback: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    rules: "Permissions | None" = None  # what its header restricts, as deny and ask rules
     max_turns: int | None = None
     temperature: float | None = None
     think: Think | None = None
@@ -73,7 +78,9 @@ def load(place: Path) -> AgentSpec:
     warnings: list[str] = []
     tools = select(["default", "grow"] if home else ["default"])
     try:
-        fields = interpret(header, tools, lambda text: warnings.append(f"{path}: {text}"))
+        fields = interpret(
+            header, tools, lambda text: warnings.append(f"{path}: {text}"), str(path)
+        )
     except BadKey as error:
         found = re.search(rf"(?m)^\W?{re.escape(error.key)}", text)
         line = text.count("\n", 0, found.start() if found else 0) + 1

@@ -3,14 +3,18 @@
 import json
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tyke.core import plugins
-from tyke.core.errors import suggest
+from tyke.core.errors import UsageError, suggest
 from tyke.core.messages import Json
 from tyke.core.model import THINK
 from tyke.spec import tool_permissions
+
+if TYPE_CHECKING:
+    from tyke.safety.permissions import Permissions
 
 # Keys are compared in lower case, without _ and -.
 SYNONYMS = {
@@ -115,15 +119,24 @@ def counts(key: str) -> bool:
     )
 
 
-def interpret(header: Json, tools: tuple[str, ...], warn: Callable[[str], None]) -> Json:
-    """The fields of an AgentSpec. `tools` are those that it gets if the header does not say."""
+def interpret(
+    header: Json, tools: tuple[str, ...], warn: Callable[[str], None], source: str = ""
+) -> Json:
+    """The fields of an AgentSpec. `tools` are those that it gets if the header does not say.
+
+    `source` is the file that its rules are said to come from.
+    """
     fields: Json = {}
     order = {key: rank for rank, key in enumerate(tool_permissions.KEYS)}
     for key in sorted(header, key=lambda key: order.get(_plain(key), 0)):
         plain, value = _plain(key), header[key]
+        if plain == "mode" and value == "plan":
+            plain = "permissionmode"
         try:
             if plain in tool_permissions.KEYS:
                 tools = tool_permissions.grant(plain, value, tools, warn)
+                if found := tool_permissions.restrictions(plain, value):
+                    fields["rules"] = _with_rules(fields.get("rules"), found, source)
                 if removed := tool_permissions.mcp_removed(plain, value):
                     fields["mcp_removed"] = (*fields.get("mcp_removed", ()), *removed)
                 if plain == "tools":
@@ -134,7 +147,13 @@ def interpret(header: Json, tools: tuple[str, ...], warn: Callable[[str], None])
             elif plain == "tool" or plain.startswith("tools:"):
                 raise ValueError("is not a key. Write `tools: [a, b]`")
             elif plain == "hooks":
-                warn("`hooks` are not run, so they guard nothing.")
+                if "pretooluse" in str(value).lower():
+                    raise ValueError(
+                        "cannot guard an agent here. Put them in .claude/settings.json"
+                    )
+                warn("`hooks` are not run.")
+            elif close := get_close_matches(plain, tool_permissions.KEYS, cutoff=0.85):
+                raise ValueError(f"is not a key, so it would restrict nothing. Write `{close[0]}`")
             elif plain not in IGNORED:
                 names = ["tools", *(field for field, _ in FIELDS.values())]
                 warn(f"unknown key `{key}`.{suggest(str(key), names)}")
@@ -146,6 +165,27 @@ def interpret(header: Json, tools: tuple[str, ...], warn: Callable[[str], None])
     if opencode and "/" in (fields.get("model") or ""):
         fields["model"] = _opencode_model(fields["model"], warn)
     return fields | {"tools": tools}
+
+
+def _with_rules(
+    rules: "Permissions | None", found: list[tool_permissions.Restriction], source: str
+) -> "Permissions":
+    from tyke.safety.permissions import Permissions, Rule
+
+    rules = rules or Permissions()
+    for verdict, tool, pattern, unless in found:
+        # To Claude Code, /docs is in the project, and //docs is an absolute path.
+        if tool.endswith("_file"):
+            pattern, *rest = (re.sub("^/(?!/)", "./", each) for each in (pattern, *unless))
+            unless = tuple(rest)
+        try:
+            for each in filter(None, (pattern, *unless)):
+                Rule.parse(f"{tool}({each})")
+        except UsageError as error:
+            raise ValueError(f"cannot be applied: {str(error).rstrip('.')}") from None
+        rule = Rule(tool, pattern, source, unless)
+        rules |= Permissions(deny=(rule,)) if verdict == "deny" else Permissions(ask=(rule,))
+    return rules
 
 
 def _plain(key: object) -> str:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tyke.core.encoding import decode_text
 from tyke.safety.workspace import Workspace
+from tyke.tools import gate
+from tyke.tools.base import ToolContext
 
 LARGEST = 1_000_000
 MOST_FOLDERS = 1_000
@@ -37,6 +39,13 @@ class SetupReader(NamedTuple):
             if any(part.startswith(".") and part not in shown for part in parts):
                 raise ValueError("it is a hidden file")
         return read_text(real)
+
+    def read_import(self, path: Path, context: ToolContext) -> str:
+        """As `read`, for a file that is no part of the set-up, and so must pass the gate."""
+        text, ruling = self.read(path), gate.check(context, Path(os.path.realpath(path)))
+        if ruling.verdict != "allow":
+            raise ValueError(ruling.reason[0].lower() + ruling.reason[1:].rstrip("."))
+        return text
 
     def show(self, path: Path) -> str:
         """As seen from the workspace or, for the user's own file, from the home folder."""

@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING
 
 from tyke.core import paths
 from tyke.core.errors import ToolError
-from tyke.core.events import Answer, Question
+from tyke.core.events import Answer, Notice, Question
 from tyke.safety.plan import Plan
-from tyke.safety.policy import ZONES, Effect, Verdict, Zone, decide
+from tyke.safety.policy import ZONES, Effect, Ruling, Verdict, Zone, decide
+from tyke.tools import gate
 from tyke.tools.base import ToolContext
 
 if TYPE_CHECKING:
     from tyke.safety.permissions import Permissions
 
 DENIALS = {
-    "secret": "That would touch files that hold secrets, which no tool may do.",
+    "secret": gate.SECRET,
     "outside": "That path is outside the workspace. Use a path inside it.",
 }
 PLAN_MODE = "This is plan mode, which changes nothing. Put this step in your plan instead."
@@ -36,22 +37,33 @@ class Refused(ToolError):
 
 def allowed(plan: Plan, context: ToolContext) -> bool:
     """True to run it and False to only show it; Refused otherwise."""
+    ruling = gate.check_plan(context, plan)
+    if ruling.verdict == "deny":
+        raise Refused(f"{ruling.reason} Do not work around it.")
+    if not _settle(plan, ruling, context):
+        return False
+    context.agreed.update(ruling.waives, plan.reads, plan.writes)
+    return True
+
+
+def _settle(plan: Plan, ruling: Ruling, context: ToolContext) -> bool:
     run, root, rules = context.run, context.workspace.root, rules_in_force(context)
-    if rules and (rule := rules.refusing(plan, root)):
-        where = f" in {rule.source}" if rule.source else ""
-        raise Refused(f"The user's deny rule {rule}{where} forbids it. Do not work around it.")
-    if rules and rules.asks(plan, root):
+    if ruling.verdict == "always_ask":
         plan = replace(plan, needs_approval=True)
+    if ruling.reason:
+        plan = replace(plan, title=f"{ruling.reason} {plan.title or f'Call {plan.scope}'}")
     zone = zone_of(plan, context)
     reading = zone == "outside" and plan.effect == "read" and not plan.writes
     if reading and rules and rules.allows(plan, "read", root, outside=True):
         zone = "inside"
-    open_ = _unsettled(plan, zone, context, rules)
+    open_ = _unsettled(plan, zone, context, rules, doubted=ruling.verdict == "ask")
     if not open_:
         return True
     if "deny" in open_.values() or (context.mode == "plan" and not run.ask):
         raise Refused(DENIALS.get(zone, PLAN_MODE))
     if run.ask is None or "preview" in open_.values():
+        if ruling.reason:  # or the person would try -y, which does not answer it
+            run.emit(Notice(run.redact(ruling.reason), "warn"))
         return False
     lasting = {} if "always_ask" in open_.values() else _lasting_rules(plan, context)
     # A right is never given to the tool as a whole, only to the commands that rules can name.
@@ -128,7 +140,7 @@ def zone_of(plan: Plan, context: ToolContext) -> Zone:
 
 
 def _unsettled(
-    plan: Plan, zone: Zone, context: ToolContext, rules: Permissions | None
+    plan: Plan, zone: Zone, context: ToolContext, rules: Permissions | None, *, doubted: bool
 ) -> dict[str, Verdict]:
     """What keeps `plan` from just running, under the keys by which "always" is remembered."""
     granted = {
@@ -142,6 +154,8 @@ def _unsettled(
         verdict = decide(
             context.mode, effect, zone, confined=plan.confined, interactive=interactive
         )
+        if doubted and verdict == "allow":
+            verdict = "ask"
         if plan.needs_approval and verdict in ("allow", "ask"):
             verdict = "always_ask"
         if plan.rights and verdict in ("allow", "ask"):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Protocol
 
 from tyke.core.messages import Json
 from tyke.core.model import Capabilities, ToolSpec
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
-from tyke.safety.policy import Mode
+from tyke.safety.policy import Mode, Ruling
 from tyke.safety.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -28,6 +29,17 @@ class NetworkPolicy(NamedTuple):
     opened: tuple[str, ...] = ()  # --allow-host: approved already, and may be private
     only: tuple[str, ...] | None = None  # the header's allow_hosts: no other host
     offline: bool = False  # loopback alone
+
+
+class Guard(Protocol):
+    """A program that has a say in which files are read and written, such as a hook."""
+
+    def ruling(self, context: ToolContext, path: Path, *, writing: bool) -> Ruling: ...
+
+    def guards_reads(self) -> bool: ...
+
+    def misses_commands(self, *, writing: bool) -> bool:
+        """Whether it guards reads or, with `writing`, writes, and yet is shown no command."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +61,10 @@ class ToolContext:
     resources: Resources = field(default_factory=Resources)  # what outlives a run
     trusted_rules: list[Permissions] = field(default_factory=list)  # added for this run alone
     step: Callable[[], UndoStep] | None = None  # gives the run's undo step, if it has one
+    guards: list[Guard] = field(default_factory=list)  # added for this run alone
     call_id: str = ""  # during a call
+    tool: str = ""  # likewise
+    agreed: set[object] = field(default_factory=set)  # the call's approved paths and ask rules
     dry_run: bool = False  # the request is only shown, so nothing may be started for it
 
 

@@ -8,6 +8,7 @@ import pytest
 from scripted import call
 
 from tyke import Agent
+from tyke.core.errors import UsageError
 from tyke.safety.undo import UndoHistory
 
 SETTINGS = ".claude/settings.json"
@@ -106,7 +107,8 @@ def test_trust_ends_when_a_file_changes_and_no_tool_changes_one_unasked(project,
     (project.root / "ran").unlink()
     project.put(changed, "{}" if changed.endswith("json") else "echo y >> ran")
     project.run(write("b"))
-    assert not (project.root / "ran").exists() and "not in use" in project.told
+    assert not (project.root / "ran").exists() and not (project.root / "b").exists()
+    assert project.end.status == "unapproved" and "tyke init --trust" in project.end.error
 
 
 def test_a_script_that_changes_in_mid_run_is_not_run(project):
@@ -190,7 +192,11 @@ def test_a_guard_on_edits_sees_globs_moves_and_deletions(project, attempt):
         ),
         (hooks("echo Oops >&2; exit 1"), "ok", "", "exit code 1. Oops"),
         (hooks("exit 1", onFailure="block"), "denied", "exit code 1", ""),
-        (hooks("sleep 9", timeout=0.1), "ok", "", "took over 0.1 s"),
+        (hooks("sleep 9", timeout=0.1), "denied", "took over 0.1 s", ""),
+        (hooks("./no-such-guard"), "denied", "exit code 127", ""),
+        (hooks("kill -9 $$"), "denied", "failed", ""),
+        (hooks(None, type="prompt"), "denied", "type command", ""),
+        (hooks("sleep 9", "PostToolUse", timeout=0.1), "ok", "", "took over 0.1 s"),
         (hooks("exit 2", matcher="Writ"), "ok", "", ""),
         (hooks("exit 2", matcher="^Wr.*"), "denied", "", ""),
         (hooks("exit 2", **{"if": "Edit(*.md)"}), "ok", "", ""),
@@ -254,12 +260,34 @@ def test_what_is_not_supported_is_named_once(project):
     "content",
     [
         *('{"permissions": {', "[]", "[" * 100_000, {"permissions": []}, {"hooks": 3}),
-        *({"permissions": {"deny": [3.5, "Bash(", "Read(!a)"]}}, {"hooks": {"PreToolUse": [{}]}}),
+        *({"permissions": {"deny": ["Bash("]}}, {"hooks": {"PreToolUse": [{}]}}),
+        *({"permissions": {"Deny": []}}, {"permission": {}}, {"permissions": {"ask": [3.5]}}),
+        '{"permissions": {"deny": ["Write"], "deny": []}}',
         *(hooks("true", matcher="("), hooks(None)),
     ],
     ids=lambda content: str(content)[:30],
 )
-def test_a_broken_file_is_named_and_the_other_still_holds(project, content):
+def test_a_restriction_that_cannot_be_read_stops_the_run(project, content):
     project.put(SETTINGS, content)
-    project.put(".claude/settings.local.json", '\ufeff{"permissions": {"deny": ["Write"]}}\r\n')
-    assert project.run(write())[0].status == "denied" and SETTINGS in project.told
+    with pytest.raises(UsageError, match=SETTINGS):
+        project.run(write())
+
+
+def test_a_trailing_comma_is_named_by_its_line(project, tyke, server):
+    project.put(SETTINGS, '\ufeff{"permissions": {\r\n"deny": [\r\n"Write",\r\n]}}')
+    done = tyke("-y", "Write it.")
+    assert (done.returncode, server.requests) == (2, []) and "json, line 3" in done.stderr
+
+
+def test_a_guard_whose_shell_cannot_start_stops_the_run(project, monkeypatch):
+    project.put(SETTINGS, hooks("true"))
+    monkeypatch.setattr("shutil.which", lambda name, **_: "/bin/false")
+    assert project.run(write(), answers=["yes"])[0].status == "denied"
+    assert project.end.status == "unapproved"
+
+
+def test_a_guard_on_reads_holds_in_preview_mode(project):
+    project.put(SETTINGS, hooks("exit 2", matcher="Read"))
+    project.put("a.txt", "Private.")
+    [result] = project.run(call("read_file", path="a.txt"), mode="preview", answers=["yes"])
+    assert result.status == "denied"

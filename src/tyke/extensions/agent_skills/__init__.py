@@ -16,6 +16,7 @@ from tyke.core.model import Request
 from tyke.safety.plan import Plan
 from tyke.safety.workspace import Workspace, project_folders
 from tyke.spec.setup_files import files_under
+from tyke.tools import gate
 from tyke.tools.base import Tool, ToolContext
 from tyke.tools.extension import Extension
 from tyke.tools.functions import function_tool
@@ -112,18 +113,18 @@ def _loader(skills: dict[str, AgentSkill]) -> Tool:
         """Read a skill's instructions, or one of its files."""
         if name not in skills:
             raise ToolError(f'There is no skill "{name}".{suggest(name, list(skills))}')
-        return Plan("read", lambda: _load(context.workspace, skills[name], file))
+        return Plan("read", lambda: _load(context, skills[name], file))
 
     tool = function_tool(load_skill)
     tool.spec.schema["properties"]["name"]["enum"] = list(skills)
     return tool
 
 
-def _load(workspace: Workspace, skill: AgentSkill, file: str | None) -> str:
+def _load(context: ToolContext, skill: AgentSkill, file: str | None) -> str:
     folder = skill.folder
     try:
         if file:
-            return _read(workspace, folder, file)
+            return _read(context, folder, file)
         body = frontmatter.split(_text(skill.path))[1]
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -135,13 +136,15 @@ def _load(workspace: Workspace, skill: AgentSkill, file: str | None) -> str:
     return body or skill.description
 
 
-def _read(workspace: Workspace, folder: Path, name: str) -> str:
+def _read(context: ToolContext, folder: Path, name: str) -> str:
     """A skill may lie outside the workspace, so its folder is the fence here."""
     path = Path(os.path.realpath(folder / name))
-    if not path.is_relative_to(folder) or workspace.zone(path, writing=False) == "secret":
+    if not path.is_relative_to(folder):
         raise ValueError("it lies outside the skill's folder")
     if any(part.startswith(".") for part in path.relative_to(folder).parts):
         raise ValueError("it is a hidden file")
+    if (ruling := gate.check(context, path)).verdict != "allow":
+        raise ToolError(f"{name} cannot be read. {ruling.reason}")
     return _text(path)
 
 

@@ -16,11 +16,13 @@ from tyke.extensions.claude_code.hooks import HookAnswer, Use
 from tyke.extensions.claude_code.settings import ClaudeSettings, Hook
 from tyke.safety import trust
 from tyke.safety.permissions import Permissions
+from tyke.safety.policy import ALLOWED, Ruling, strictest
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 from tyke.tools.load_errors import warn_once
 
 AFTER = {"ok": "PostToolUse", "error": "PostToolUseFailure"}
+READERS = ("Read", "Grep", "Glob")  # these run even in preview mode
 MOST_TEXT = 10_000  # bytes of a hook's message
 
 
@@ -32,6 +34,8 @@ class ClaudeCode(Extension):
         self._hooks: dict[Hook, ClaudeSettings] = {}
         self._lock = threading.Lock()  # reads run side by side, and hooks one at a time
         self._context: dict[str, list[str]] = {}  # what hooks said before each call, by its id
+        # By a call's id: what each hook said of reading, or of writing, each file.
+        self._rulings: dict[str, dict[tuple[Hook, str, bool], Ruling]] = {}
         self._stop = ""
 
     def open(self, context: ToolContext) -> AbstractContextManager[object]:
@@ -42,11 +46,42 @@ class ClaudeCode(Extension):
                 _report(found, context)
             if not (found.rules.allow or found.hooks):
                 continue
+            usable = [] if all_off or found.hooks_off else found.hooks
             if _trusted(found, context):
                 context.trusted_rules.append(Permissions(allow=found.rules.allow))
-                if not (all_off or found.hooks_off):
-                    self._hooks |= dict.fromkeys(found.hooks, found)
+                self._hooks |= dict.fromkeys(usable, found)
+            elif any(hook.guards for hook in found.hooks) and approval.claim(found).lapsed:
+                self._stop = _changed(found)
+        if self._stop or any(hook.guards for hook in self._hooks):
+            context.guards.append(self)
         return nullcontext()
+
+    def ruling(self, context: ToolContext, path: Path, *, writing: bool) -> Ruling:
+        """Asks each hook that this call has not yet shown the file to."""
+        known, rulings = self._rulings.setdefault(context.call_id, {}), []
+        # What may not be read may not be written either: an edit shows text, and a move frees it.
+        ways = [False] if path.is_file() or not (writing or path.is_dir()) else []
+        for way in [*ways, True] if writing and not path.is_dir() else ways:
+            for hook in (hook for hook in self._hooks if hook.guards and not self._stop):
+                forms = hooks.file_uses(path, writing=way)
+                use = next((use for use in forms if use.selects(hook, self._root)), None)
+                if use and (hook, str(path), way) not in known:
+                    answer = self._ask(hook, use, context, None)
+                    known[hook, str(path), way] = _ruling(answer)
+                rulings.append(known.get((hook, str(path), way), ALLOWED))
+        if self._stop:
+            return Ruling("deny", f"A hook stopped the run: {self._stop}")
+        return strictest(rulings)
+
+    def guards_reads(self) -> bool:
+        return any(_matches(hook, "Read", "read_file") for hook in self._hooks)
+
+    def misses_commands(self, *, writing: bool) -> bool:
+        names = ["Read", "read_file"]
+        if writing:
+            names += ["Edit", "Write", "edit_file", "write_file"]
+        blind = (hook for hook in self._hooks if not _matches(hook, "Bash", "bash"))
+        return any(_matches(hook, *names) for hook in blind)
 
     def reply(self, context: ToolContext, request: Request, send: Send) -> Message:
         if self._stop:  # raised here, once every call has its result
@@ -65,6 +100,7 @@ class ClaudeCode(Extension):
 
     def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
         messages = self._context.pop(call.id, [])
+        self._rulings.pop(call.id, None)
         for verdict in self._run(AFTER.get(result.status, ""), context, call, result):
             messages += [verdict.block, verdict.context]
         said = _joined(messages)
@@ -74,35 +110,59 @@ class ClaudeCode(Extension):
         self, event: str, context: ToolContext, call: ToolCall, result: ToolResult | None
     ) -> list[HookAnswer]:
         waiting = [hook for hook in self._hooks if hook.event == event]
-        if not waiting or context.mode == "preview":
+        if not waiting:
             return []
-        verdicts, room = [], min(MOST_TEXT, context.room // 2)
+        verdicts = []
         for use in hooks.uses(context, call, result):
+            if context.mode == "preview" and (result or use.tool not in READERS):
+                continue
             for hook in (hook for hook in waiting if use.selects(hook, self._root)):
-                with self._lock, _under_undo(context, use, result):
-                    verdict = self._answer(hook, use, context, result)
-                verdict = HookAnswer(
-                    *(truncate(context.run.redact(text), room) for text in verdict)
-                )
-                self._stop = self._stop or verdict.stop
-                if verdict.notice:
-                    context.run.emit(Notice(verdict.notice, "warn"))
-                verdicts.append(verdict)
+                verdicts.append(self._ask(hook, use, context, result))
+                if hook.guards and "file_path" in use.input:  # its answer is acted on at once
+                    seen = hook, use.input["file_path"], use.tool != "Read"
+                    self._rulings.setdefault(call.id, {})[seen] = ALLOWED
         return verdicts
+
+    def _ask(
+        self, hook: Hook, use: Use, context: ToolContext, result: ToolResult | None
+    ) -> HookAnswer:
+        with self._lock, _under_undo(context, use, result):
+            verdict = self._answer(hook, use, context, result)
+        room = min(MOST_TEXT, context.room // 2)
+        verdict = HookAnswer(*(truncate(context.run.redact(text), room) for text in verdict))
+        self._stop = self._stop or verdict.stop
+        if verdict.notice:
+            context.run.emit(Notice(verdict.notice, "warn"))
+        return verdict
 
     def _answer(
         self, hook: Hook, use: Use, context: ToolContext, result: ToolResult | None
     ) -> HookAnswer:
         found = self._hooks[hook]
         if not (before := approval.claim(found)).trusted:
-            return HookAnswer(
-                stop=f"The files of {found.folder} have changed since you trusted them."
-            )
+            return HookAnswer(stop=_changed(found))
         verdict = hooks.run(hook, use, context, result)
         # Hooks keep state beside their scripts. What a trusted program wrote is trusted too.
         if (after := approval.claim(found)) != before:
             after.record("yes")
         return verdict
+
+
+def _matches(hook: Hook, *names: str) -> bool:
+    return hook.guards and any(map(hook.matches, names))
+
+
+def _ruling(answer: HookAnswer) -> Ruling:
+    if answer.block:
+        return Ruling("deny", f"A hook refuses it: {answer.block}")
+    if answer.ask:
+        return Ruling("always_ask", f"A hook asks you to check it: {answer.ask}")
+    return ALLOWED
+
+
+def _changed(found: ClaudeSettings) -> str:
+    cause = f"The files of {found.folder} have changed since you trusted them."
+    return f"{cause} {approval.HOW_TO_TRUST}"
 
 
 def _joined(texts: Iterable[str]) -> str:

@@ -32,6 +32,11 @@ class TrustRequest(NamedTuple):
     def declined(self) -> bool:
         return trust.answered(self.folder, WHAT, self.content, "no")
 
+    @property
+    def lapsed(self) -> bool:
+        """Whether it was trusted, and has changed since."""
+        return trust.once_trusted(self.folder, WHAT) and not self.trusted
+
     def record(self, answer: str) -> None:
         trust.record(self.folder, WHAT, self.content, answer)
 

@@ -14,8 +14,8 @@ from tyke.core.messages import Json, ToolCall, ToolResult
 from tyke.core.text import truncate
 from tyke.extensions.claude_code.settings import Hook
 from tyke.safety import process
-from tyke.safety.permissions import Permissions
 from tyke.safety.plan import Plan
+from tyke.safety.policy import Effect
 from tyke.tools.arguments import fit
 from tyke.tools.base import ToolContext
 from tyke.tools.catalog import BUILT_IN
@@ -39,6 +39,7 @@ FILE_TOOLS = ("Read", "Edit", "Write")
 PARAMETERS = {"old_text": "old_string", "new_text": "new_string", "background": "run_in_background"}
 MODES = {"plan": "plan", "auto": "acceptEdits", "yolo": "bypassPermissions"}
 BLOCK = 2  # the one exit code that refuses a call
+NOT_STARTED = 126  # from here up, the shell could not run it, or a signal ended it
 MOST_OUTPUT = 1_000_000
 # Gives the command its input, and keeps its stderr apart from its stdout.
 LAUNCH = 'exec <"$1" 2>"$2"; exec "$0" -c "$3"'
@@ -56,17 +57,13 @@ class Use(NamedTuple):
             return False
         if not hook.condition:
             return True
-        files = (Path(self.input["file_path"]),) if "file_path" in self.input else ()
-        plan = Plan(
-            "read",
-            str,
-            tool=self.own_name,
-            command=str(self.input.get("command", "")),
-            url=str(self.input.get("url", "")),
-            reads=files,
-            writes=() if self.tool == "Read" else files,
-        )
-        return Permissions(ask=(hook.condition,)).asks(plan, root)
+        if "file_path" in self.input:
+            path, writing = Path(self.input["file_path"]), self.tool != "Read"
+            return hook.condition.covers(path, root, writing=writing, tool=self.own_name)
+        command, url = (str(self.input.get(key, "")) for key in ("command", "url"))
+        effect: Effect = "shell" if command else "read"
+        plan = Plan(effect, str, tool=self.own_name, command=command, url=url)
+        return hook.condition.names_call(plan)
 
 
 class HookAnswer(NamedTuple):
@@ -102,6 +99,17 @@ def uses(context: ToolContext, call: ToolCall, result: ToolResult | None = None)
     return [Use(name, {"file_path": str(path), **args}, call.name) for path in paths]
 
 
+def file_uses(path: Path, *, writing: bool) -> list[Use]:
+    """The forms in which a hook may know a use of a file that no call names as such."""
+    file = {"file_path": str(path)}
+    if not writing:
+        return [Use("Read", file, "read_file")]
+    return [
+        Use("Write", file | {"content": ""}, "write_file"),
+        Use("Edit", file | {"old_string": "", "new_string": ""}, "edit_file"),
+    ]
+
+
 def run(hook: Hook, use: Use, context: ToolContext, result: ToolResult | None) -> HookAnswer:
     conversation = context.run.conversation
     event = {
@@ -126,6 +134,9 @@ def run(hook: Hook, use: Use, context: ToolContext, result: ToolResult | None) -
     if code != 0:
         how = f"took over {hook.timeout:g} s" if code is None else f"failed with exit code {code}"
         failure = f"The hook `{hook.command}` {how}. {truncate(stderr, 500)}".strip()
+        # Claude Code lets a call through after a plain failure, and `grep -q x && exit 2` needs it.
+        if hook.guards and (code is None or not 0 < code < NOT_STARTED):
+            return HookAnswer(block=failure, stop=failure)
         return HookAnswer(block=failure) if hook.must_succeed else HookAnswer(notice=failure)
     with suppress(ValueError, RecursionError):  # output that is not JSON means nothing
         if isinstance(answer := json.loads(stdout), dict):
@@ -145,6 +156,8 @@ def _files(context: ToolContext, names: Sequence[str]) -> list[Path]:
 
 
 def _execute(hook: Hook, event: Json, context: ToolContext) -> tuple[int | None, str, str]:
+    if hook.kind != "command":
+        return NOT_STARTED, "", "tyke runs only hooks of the type command."
     output = bytearray()
 
     def hear(text: str) -> None:
@@ -154,7 +167,6 @@ def _execute(hook: Hook, event: Json, context: ToolContext) -> tuple[int | None,
     with tempfile.TemporaryDirectory(prefix="tyke-hook-", ignore_cleanup_errors=True) as folder:
         stdin, stderr = Path(folder, "stdin"), Path(folder, "stderr")
         stdin.write_bytes(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
-        stderr.touch()
         try:
             code = process.run(
                 [shell, "-c", LAUNCH, shell, str(stdin), str(stderr), hook.command],
@@ -166,7 +178,11 @@ def _execute(hook: Hook, event: Json, context: ToolContext) -> tuple[int | None,
                 leave_jobs=True,
             )
         except ToolError as error:
-            return 126, "", str(error)
+            return NOT_STARTED, "", str(error)
+        if code is None:
+            return None, "", ""
+        if not stderr.exists():  # as with the bash.exe of a Windows that has no Linux installed
+            return NOT_STARTED, "", output.decode(errors="replace")
         with stderr.open(encoding="utf-8", errors="replace") as file:
             return code, output.decode(errors="replace"), file.read(MOST_OUTPUT).strip()
 

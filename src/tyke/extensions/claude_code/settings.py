@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 TIMEOUT = 600.0  # seconds, as in Claude Code
 PROJECT_DIR = r"\$CLAUDE_PROJECT_DIR\b|\$\{CLAUDE_PROJECT_DIR(?::?-[^}]*)?\}"
 SEARCHES = ("grep", "list_files")  # besides reading and writing, these take a path in a rule
+MEND = "Mend it, as its rules and hooks cannot be applied."
 WRITERS = ("tee", "touch", "rm")  # a file that a hook gives to one of these is not its script
 
 
@@ -33,6 +35,11 @@ class Hook:
     timeout: float = TIMEOUT
     condition: Rule | None = None  # its `if`
     must_succeed: bool = False  # its failure refuses the call
+    kind: str = "command"  # its `type`. A guard of any other stops each call that it matches
+
+    @property
+    def guards(self) -> bool:
+        return self.event == "PreToolUse"
 
     def matches(self, name: str) -> bool:
         """A matcher is a list of exact names, unless it has other characters: then a regex."""
@@ -61,26 +68,51 @@ class ClaudeSettings:
 
 
 def load(folder: Path, root: Path) -> ClaudeSettings:
-    """`folder` is a `.claude` that applies in the workspace `root`. Bad content is no error."""
+    """`folder` is a `.claude` that applies in the workspace `root`.
+
+    UsageError if a file, or a restriction in it, cannot be read.
+    """
     users = os.path.realpath(folder.parent) == os.path.realpath(Path.home())
     settings = ClaudeSettings(folder, root if users else folder.parent, users)
-    for path in (folder / name for name in FILES if os.path.exists(folder / name)):
+    for path in (folder / name for name in FILES if os.path.lexists(folder / name)):
         try:
             settings.texts[path.name] = text = read_text(path)
-            data = _expect(dict, json.loads(text.strip() or "{}"), "the file")
-        except (ValueError, RecursionError) as error:
-            settings.problems.append(f"None of the rules and hooks in {path} apply: {error}.")
-            continue
-        for key, value in data.items():
-            if key == "permissions":
-                _add_rules(settings, value, path, root)
-            elif key == "hooks":
-                _add_hooks(settings, value, path, root)
-            elif key == "disableAllHooks":
-                settings.hooks_off = value is True
-            elif key != "$schema":
-                settings.unsupported.append(key)
+            data = json.loads(text if text.strip() else "{}", object_pairs_hook=_without_repeats)
+            for key, value in _expect(dict, data, "the file").items():
+                if key == "permissions":
+                    _add_rules(settings, _expect(dict, value, "`permissions`"), path, root)
+                elif key == "hooks":
+                    _add_hooks(settings, _expect(dict, value, "`hooks`"), path, root)
+                elif key == "disableAllHooks":
+                    settings.hooks_off = value is True
+                elif key != "$schema":
+                    _require_no_slip(key, ("permissions", "hooks"))
+                    settings.unsupported.append(key)
+        except json.JSONDecodeError as error:
+            # Before Python 3.13, a trailing comma is reported at the bracket that follows it.
+            before = error.doc[: error.pos].rstrip()
+            line, cause = error.lineno, error.msg
+            if before.endswith(",") and error.doc[error.pos :].startswith(("]", "}")):
+                line, cause = before.count("\n") + 1, "JSON allows no comma after the last item"
+            raise UsageError(f"{path}, line {line}: {cause}. {MEND}") from None
+        except (ValueError, RecursionError, re.error) as error:
+            raise UsageError(f"{path}: {error}. {MEND}") from None
     return settings
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    keys = [key for key, _ in pairs]
+    for key in ("permissions", "deny", "ask", "hooks", "PreToolUse"):
+        if keys.count(key) > 1:
+            raise ValueError(f"`{key}` is given twice, and only the last would count")
+    return dict(pairs)
+
+
+def _require_no_slip(key: str, known: tuple[str, ...]) -> None:
+    """A misspelt `deny` must not pass for a setting that tyke has no use for."""
+    for name in known:
+        if get_close_matches(key.lower(), [name.lower()], cutoff=0.85):
+            raise ValueError(f"`{key}` should be `{name}`")
 
 
 def restrictions(folders: list[Path], root: Path) -> Permissions:
@@ -106,23 +138,29 @@ def named_files(lines: list[str], project: Path) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def _add_rules(settings: ClaudeSettings, table: Any, path: Path, root: Path) -> None:
-    if not isinstance(table, dict):
-        settings.problems.append(f"{path}: `permissions` is left out, as it is not an object.")
-        return
+def _add_rules(settings: ClaudeSettings, table: Json, path: Path, root: Path) -> None:
     for key, value in table.items():
         if key not in KEYS:
+            _require_no_slip(key, ("deny", "ask"))
             settings.unsupported.append(f"permissions.{key}")
             continue
         rules = []
         for text in value if isinstance(value, list) else [value]:
             try:
-                rules.append(_rule(str(text), path, settings.project, root))
-            except UsageError as error:
+                rule = _rule(
+                    _expect(str, text, f"each rule in `{key}`"), path, settings.project, root
+                )
+            except (UsageError, ValueError):
                 if key != "allow":  # a missing allow rule costs only a question
-                    settings.problems.append(f"{error} It is left out.")
-                else:
-                    settings.unsupported.append(f"the allow rule {str(text)[:40]!r}")
+                    raise
+                settings.unsupported.append(f"the allow rule {str(text)[:40]!r}")
+                continue
+            if rule.tool == "skill" and key != "allow":  # tyke's rules cannot name one skill
+                rules.append(replace(rule, tool="load_skill", pattern=""))
+            elif rule.tool == "skill" or rule.pattern.startswith("!"):  # without it, less is open
+                settings.unsupported.append(f"the {key} rule {text[:40]!r}")
+            else:
+                rules.append(rule)
         lists: dict[str, Any] = {key: tuple(rules)}
         settings.rules |= Permissions(**lists)
 
@@ -131,30 +169,28 @@ def _rule(text: str, source: Path, project: Path, root: Path) -> Rule:
     rule = Rule.parse(text, str(source))
     if rule.tool not in KINDS:
         rule = replace(rule, tool="load_skill" if text == "Skill" else canonical(rule.tool))
-    if rule.tool == "skill":
-        raise UsageError(f"{source}: {text!r} names one skill, which tyke's rules cannot.")
     if not rule.pattern or not (rule.kind in ("read", "write") or rule.tool in SEARCHES):
         return rule
     pattern, base = rule.pattern, Path(os.path.relpath(project, root)).as_posix()
-    if pattern.startswith("!"):
-        raise UsageError(f"{source}: {text!r} is an exception, which tyke's rules cannot make.")
-    if pattern.startswith(("//", "~")) or "/" not in pattern.rstrip("/"):
+    if pattern.startswith(("//", "~", "!")) or "/" not in pattern.rstrip("/"):
         return rule
     # `/x` is relative to the project. So is `x/y`, wherever in the project tyke was started.
     return replace(rule, pattern=f"{base}/{pattern.removeprefix('./').removeprefix('/')}")
 
 
-def _add_hooks(settings: ClaudeSettings, events: Any, path: Path, root: Path) -> None:
-    for event, groups in events.items() if isinstance(events, dict) else [("", events)]:
-        if event and event not in EVENTS:
+def _add_hooks(settings: ClaudeSettings, events: Json, path: Path, root: Path) -> None:
+    for event, groups in events.items():
+        if event not in EVENTS:
+            _require_no_slip(event, ("PreToolUse",))
             settings.unsupported.append(f"{event} hooks")
             continue
         for group in groups if isinstance(groups, list) else [groups]:
             try:
-                _expect(dict, events, "`hooks`")
                 settings.hooks += _hooks(settings, event, _expect(dict, group, "each"), path, root)
             except (ValueError, re.error, UsageError) as error:
                 problem = str(error).rstrip(".")
+                if event == "PreToolUse":
+                    raise ValueError(f"in the PreToolUse hooks, {problem}") from None
                 settings.problems.append(f"{path}: some {event} hooks are left out: {problem}.")
 
 
@@ -165,7 +201,10 @@ def _hooks(
     re.compile("" if matcher == "*" else matcher)
     for entry in _expect(list, group.get("hooks"), "`hooks`"):
         if (kind := _expect(dict, entry, "a hook").get("type", "command")) != "command":
-            settings.unsupported.append(f"hooks of type {kind}")
+            if event == "PreToolUse":
+                yield Hook(event, matcher, f"type: {kind}", project, kind=str(kind))
+            else:
+                settings.unsupported.append(f"hooks of type {kind}")
             continue
         command = _expect(str, entry.get("command"), "`command`")
         if "args" in entry:  # the form that takes no shell

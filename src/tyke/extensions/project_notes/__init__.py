@@ -43,7 +43,7 @@ class ProjectNotes(Extension):
     def open(self, context: ToolContext) -> AbstractContextManager[object]:
         workspace, conversation = context.workspace, context.run.conversation
         self._root = workspace.root
-        self._reader = NoteReader(workspace, partial(self._warn, context), guest=self._guest)
+        self._reader = NoteReader(context, partial(self._warn, context), guest=self._guest)
         notes = [*(self._reader.of_user() if self._users else ()), *self._reader.of_project()]
         self._waiting = [note for note in notes if note.globs]
         self._current = _fitted([note for note in notes if not note.globs], context.room)

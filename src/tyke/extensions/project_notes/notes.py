@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tyke.core import frontmatter, paths
-from tyke.safety.workspace import Workspace, project_folders
+from tyke.safety.workspace import project_folders
 from tyke.spec.setup_files import CODE, SetupReader, files_under, imports
+from tyke.tools.base import ToolContext
 
 NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 USER_NAMES = (".codex/AGENTS.md", ".config/opencode/AGENTS.md", ".claude/CLAUDE.md")
@@ -32,9 +33,10 @@ class NotesFile(NamedTuple):
 class NoteReader:
     """Gives each file, and each text, once: CLAUDE.md is often a link to AGENTS.md, or a copy."""
 
-    def __init__(self, workspace: Workspace, warn: Callable[[str], None], *, guest: bool) -> None:
+    def __init__(self, context: ToolContext, warn: Callable[[str], None], *, guest: bool) -> None:
         """A `guest` gets nothing from outside its workspace."""
-        self._workspace, self._warn = workspace, warn
+        workspace = context.workspace
+        self._context, self._workspace, self._warn = context, workspace, warn
         self._folders = [workspace.root] if guest else project_folders(workspace.root)
         self._project = SetupReader(workspace, self._folders[0])
         self._paths: set[str] = set()
@@ -66,7 +68,8 @@ class NoteReader:
         try:
             if hops > MOST_HOPS:
                 raise ValueError(f"imports go at most {MOST_HOPS} deep")
-            text = reader.read(path)
+            imported = hops or path.is_symlink()
+            text = reader.read_import(path, self._context) if imported else reader.read(path)
         except ValueError as error:
             self._warn(f"{reader.show(path)} is left out of the notes: {error}.")
             return []

@@ -54,4 +54,4 @@ class SearchByMeaning:
         run, top = context.run, locate(context.workspace, path)
         embed = partial(embeddings.embed, io=run, offline=offline, llama_server=self._llama_server)
         options = {"limit": PASSAGES, "chars": PASSAGE_CHARS, "check": run.cancel.check}
-        return find_passages(context.workspace, top, self._question, embed=embed, **options)
+        return find_passages(context, top, self._question, embed=embed, **options)

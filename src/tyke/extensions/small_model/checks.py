@@ -56,7 +56,7 @@ class SmallModel(Extension):
         tools = context.tools()
         if not any(name in tools for name in READERS):
             return ()
-        look = FirstLook(context.workspace, context.run.redact, message.text)
+        look = FirstLook(context, message.text)
         self._look = list(look.glimpses(tables="query_table" in tools))
         self._sources = look.sources
         return [Context(glimpse.text, source=glimpse.source) for glimpse in self._look]

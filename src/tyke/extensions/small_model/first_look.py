@@ -16,6 +16,8 @@ from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.example import FILE, LISTING, PASSAGES, TABLE
 from tyke.extensions.small_model.mentions import stems
 from tyke.safety.workspace import Workspace
+from tyke.tools import gate
+from tyke.tools.base import ToolContext
 from tyke.tools.builtin.data import description_text, find_passages
 from tyke.tools.walk import walk
 
@@ -53,10 +55,14 @@ def known_files(workspace: Workspace, redact: Callable[[str], str]) -> list[str]
 class FirstLook:
     """Shows only what `read_file` could read unasked."""
 
-    def __init__(self, workspace: Workspace, redact: Callable[[str], str], message: str) -> None:
-        self._workspace, self._redact = workspace, redact
+    def __init__(self, context: ToolContext, message: str) -> None:
+        self._context, self._workspace, self._redact = (
+            context,
+            context.workspace,
+            context.run.redact,
+        )
         self._message = mentions.ends(message, 500)
-        self._files = known_files(workspace, redact)
+        self._files = known_files(self._workspace, self._redact)
         self._room = WHOLE_BYTES
         self._question = mentions.without_names(self._message)
         self.sources: dict[str, str] = {}  # where an answer may come from, and the text there
@@ -129,7 +135,7 @@ class FirstLook:
         with suppress(ToolError, OSError, ImportError):  # a browser's Python may lack SQLite
             top, question = self._workspace.resolve(name), self._question
             found = find_passages(
-                self._workspace,
+                self._context,
                 top,
                 question,
                 limit=3,
@@ -154,8 +160,8 @@ class FirstLook:
     def _path(self, name: str) -> Path | None:
         with suppress(ToolError, OSError):
             path = self._workspace.resolve(name)
-            if self._workspace.zone(path, writing=False) in ("inside", "agent_home"):
-                return path if path.is_file() else None
+            if path.is_file() and gate.may_read(self._context, path):
+                return path
         return None
 
 

@@ -123,6 +123,8 @@ def _tool(child: AgentSpec, delegate: Delegate) -> Tool:
     about = f"Give a task to {child.name}, who sees nothing else. {child.description[:200]}"
 
     def plan(context: ToolContext, args: Json) -> Plan:
+        if _denied(child, context.workspace):
+            raise ToolError(f"A deny rule forbids the agent {child.name}.")
         # Asking is harmless in itself: each call that the child makes meets the policy.
         return Plan("read", lambda: _run(delegate, child, context, args["task"]), timeout=None)
 

@@ -114,7 +114,7 @@ class EditorSession:
     def _work(self, session: Session, blocks: Sequence[PromptBlock], io: RunIO) -> RunEnd:
         try:
             self._updates.begin_turn(answer_only=session.schema is not None)
-            parts = prompt.parts(blocks, session.workspace, partial(commands.expand, session, io))
+            parts = prompt.parts(blocks, session.gate(io), partial(commands.expand, session, io))
             if isinstance(parts[0], Text) and (command := COMMANDS.get(parts[0].text)):
                 done = command(session, io)
                 self._notes += [Context(done.to_model, source="undo")] * bool(done.to_model)

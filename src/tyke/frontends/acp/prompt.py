@@ -11,6 +11,8 @@ from tyke.agent import attachments
 from tyke.core.errors import UsageError
 from tyke.core.messages import Image, Part, Text
 from tyke.safety.workspace import Workspace
+from tyke.tools import gate
+from tyke.tools.base import ToolContext
 
 PromptBlock = (
     schema.TextContentBlock
@@ -22,7 +24,7 @@ PromptBlock = (
 
 
 def parts(
-    blocks: Sequence[PromptBlock], workspace: Workspace, expand: Callable[[str], str]
+    blocks: Sequence[PromptBlock], context: ToolContext, expand: Callable[[str], str]
 ) -> list[Part]:
     """The words, in which a mention stands as `@name`, and then what is attached.
 
@@ -38,12 +40,12 @@ def parts(
             case schema.ImageContentBlock():
                 attached.append(attachments.uploaded("The image", block.data, image=True))
             case schema.ResourceContentBlock():
-                name, path = _named(block.uri, workspace)
+                name, path = _named(block.uri, context)
                 words.append(f" @{name} ")
                 if path and path.is_file():  # a folder or an address is left to the agent's tools
-                    attached += _read(path, workspace)
+                    attached += _read(path, context.workspace)
             case schema.EmbeddedResourceContentBlock(resource=resource):
-                name, _ = _named(resource.uri, workspace)
+                name, _ = _named(resource.uri, context)
                 words.append(f" @{name} ")
                 if isinstance(resource, schema.TextResourceContents):
                     attached.append(attachments.named(name, resource.text))
@@ -67,7 +69,7 @@ def _joined(words: Sequence[str]) -> str:
     return text.strip()
 
 
-def _named(uri: str, workspace: Workspace) -> tuple[str, Path | None]:
+def _named(uri: str, context: ToolContext) -> tuple[str, Path | None]:
     """What to call a resource, and its path if it is a file. A fragment says which lines."""
     try:
         address = urlsplit(uri)
@@ -76,9 +78,8 @@ def _named(uri: str, workspace: Workspace) -> tuple[str, Path | None]:
         path = Path(url2pathname(address.path)).resolve()
     except ValueError:
         raise UsageError(f"{uri!r} is not a valid URI.") from None
-    name = workspace.show(path)
-    if workspace.zone(path, writing=False) == "secret":
-        raise UsageError(f"{name} holds secrets, or a deny rule covers it, so nothing was sent.")
+    name = context.workspace.show(path)
+    gate.require_attachment(context, path)
     return f"{name}#{address.fragment}" if address.fragment else name, path
 
 

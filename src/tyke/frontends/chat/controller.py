@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tyke.agent import attachments, build
+from tyke.agent import build
 from tyke.agent.session import Session
 from tyke.core.cancel import Cancelled
 from tyke.core.compaction import count_tokens
@@ -135,7 +135,7 @@ class ChatController(Questions):
         if not self._steerable or self.worker.waiting or _is_for_tyke(line):
             return False
         try:
-            parts, handle = self._compose(line), self.worker.handle
+            parts, handle = self._compose(line, asking=False), self.worker.handle
         except (TykeError, OSError) as error:
             self.transcript.say(str(error), "red")
             return True
@@ -248,13 +248,14 @@ class ChatController(Questions):
                 return
         self._turn(self._compose(line))
 
-    def _compose(self, line: str, prompt: str = "") -> list[Part]:
+    def _compose(self, line: str, prompt: str = "", *, asking: bool = True) -> list[Part]:
         """`prompt` is sent in place of `line`, with the files that `line` mentions."""
         workspace = self.session.workspace
         files = self.files + mentions.mentioned(line, workspace, self.transcript.say)
         self.files = []
         notes = "\n".join(self.notes).encode(errors="replace")
-        parts = attachments.compose(prompt or line, notes, files, workspace.root)
+        io = self.worker.handle.io if asking else RunIO()  # a question would block the screen
+        parts = self.session.compose(prompt or line, io, notes, files, workspace.root)
         self.notes = []
         if files:
             self.transcript.say(f"Attached {listed([path.name for path in files])}")

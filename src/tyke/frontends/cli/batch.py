@@ -22,6 +22,7 @@ from tyke.frontends.cli.flags import add_run_flags, level_from, options_from, po
 from tyke.frontends.terminal.lines import money
 from tyke.frontends.terminal.questions import terminal_ask
 from tyke.frontends.terminal.screen import Screen
+from tyke.tools import gate
 
 MOST_FAILURES = 5  # that are told one by one; the output has them all
 
@@ -69,6 +70,8 @@ def main(args: argparse.Namespace) -> int:
         bar = _BatchProgress(screen)
         with Batch(session, job, RunIO(bar.emit, ask, cancel)) as batch:
             wanted, tally = batch.template.wanted, batch.tally
+            if len(args.inputs) == 1 and Path(args.inputs[0]).is_file():  # its rows are the items
+                gate.require_attachment(batch.gate, Path(args.inputs[0]))
             screen.status("Reading the input…")
             items = inputs.read(args.inputs, args.kind, args.sheet, wanted, ours, screen.say)
             try:

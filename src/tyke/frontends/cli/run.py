@@ -141,13 +141,15 @@ def main(args: argparse.Namespace) -> int:
         if args.commands and typing and not (args.prompt or args.json or args.dry_run):
             return _chat(session, screen, args, out)
         piped = b"" if typing or args.no_stdin or sys.stdin is None else _read_stdin(screen)
+        io = RunIO(screen.emit, None, cancel)
+        if args.file or args.prompt.startswith("/"):
+            io = replace(io, ask=terminal_ask(cancel))
         if args.prompt.startswith("/"):
             from tyke.agent.slash import expand
 
-            io = RunIO(screen.emit, terminal_ask(cancel), cancel)
             args.prompt = expand(session, args.prompt, io, dry_run=args.dry_run)
         placeholder = "…" if args.dry_run and not piped else ""
-        parts = attachments.compose(args.prompt or placeholder, piped, args.file or ())
+        parts = session.compose(args.prompt or placeholder, io, piped, args.file or ())
         if args.dry_run:
             from tyke.frontends.cli.dry_run import describe
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tyke.agent import attachments, build
+from tyke.agent import build
 from tyke.agent.session import Session
 from tyke.core.cancel import CancelToken
 from tyke.core.events import RunIO
@@ -21,9 +21,10 @@ def main(session: Session, screen: Screen, files: Sequence[Path] = ()) -> int:
     with suppress(EOFError):
         while (line := _next_line(session, screen)) not in ("/exit", "/quit"):
             if line:
-                parts, files, cancel = attachments.compose(line, b"", files), (), CancelToken()
-                emit = LiveAnswer(screen, sys.stdout).emit
-                session.send(parts, emit=emit, ask=terminal_ask(cancel), cancel=cancel)
+                cancel = CancelToken()
+                io = RunIO(LiveAnswer(screen, sys.stdout).emit, terminal_ask(cancel), cancel)
+                parts, files = session.compose(line, io, files=files), ()
+                session.run(parts, io)
     print()
     return 0
 

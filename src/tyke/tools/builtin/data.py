@@ -8,6 +8,7 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
-from tyke.safety.workspace import Workspace
+from tyke.tools import gate
 from tyke.tools.base import Existing, File, ToolContext
 from tyke.tools.locate import locate
 from tyke.tools.walk import HIDDEN, LINK, walk
@@ -49,14 +50,15 @@ def search_in(context: ToolContext, top: Path, query: str) -> "Found":
     if context.capabilities.small:
         limit, chars = 3, 160
     options = {"check": context.run.cancel.check, "redact": context.run.redact}
-    return find_passages(context.workspace, top, query, limit=limit, chars=chars, **options)
+    return find_passages(context, top, query, limit=limit, chars=chars, **options)
 
 
-def find_passages(workspace: Workspace, top: Path, query: str, **options: Any) -> "Found":
-    """Searches what tools may read under the resolved path `top`, as `best_passages` does."""
+def find_passages(context: ToolContext, top: Path, query: str, **options: Any) -> "Found":
+    """Searches what the gate lets through under the resolved `top`, as `best_passages` does."""
     from tyke.documents.search import Corpus, best_passages
     from tyke.documents.search.terms import match_expression
 
+    workspace = context.workspace
     if not top.exists():
         raise ToolError(f"{workspace.show(top)} does not exist. Leave out path to search all.")
     if not match_expression(query):
@@ -66,13 +68,26 @@ def find_passages(workspace: Workspace, top: Path, query: str, **options: Any) -
     hidden = "/." in "/" + workspace.show(top) and top != workspace.root
     corpus = Corpus(top, prefix, private=hidden)
     if top.is_dir():
-        _survey(workspace, corpus)
+        withheld = _survey(context, corpus)
+        if any(guard.guards_reads() for guard in context.guards):
+            withheld.update([gate.GUARDED])
     else:
+        withheld = {}
         corpus.add(top.name, top.stat())
-    return best_passages(corpus, query, **options)
+    while True:
+        found = best_passages(corpus, query, **options)
+        names = dict.fromkeys(passage.path.removeprefix(prefix) for passage in found.passages)
+        refused = [name for name in names if not gate.may_read(context, folder / name)]
+        if not refused:
+            return replace(found, unsearched={**withheld, **found.unsearched})
+        dropped = [corpus.stamps.pop(os.fsencode(name), None) for name in refused]
+        if None in dropped:
+            raise ToolError("The index of these files is out of date. Search again.")
 
 
-def _survey(workspace: Workspace, corpus: "Corpus") -> None:
+def _survey(context: ToolContext, corpus: "Corpus") -> dict[str, str]:
+    """Fills `corpus`. Returns the files that rules keep out of it, with the reason."""
+    workspace, withheld = context.workspace, {}
     prefix, folder = corpus.prefix, os.path.join(corpus.top, "")
     for shown in walk(workspace, corpus.top, on_skip=corpus.skipped.__setitem__):
         name = shown[len(prefix) :]
@@ -87,8 +102,11 @@ def _survey(workspace: Workspace, corpus: "Corpus") -> None:
             continue
         if stat.S_ISLNK(status.st_mode):  # it may lead outside the workspace
             corpus.skipped[shown] = LINK
+        elif workspace.permissions and gate.check(context, Path(folder + name), hooks=False).reason:
+            withheld[shown] = gate.RULED
         else:
             corpus.add(name, status)
+    return withheld
 
 
 def found_output(found: "Found", name: str) -> ToolOutput:

@@ -16,6 +16,7 @@ from tyke.documents.read import HEAD, IMAGE, LARGEST, is_document, read
 from tyke.documents.read.document import BINARY, NO_TEXT, DocumentError
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
+from tyke.tools import gate
 from tyke.tools.base import Existing, Folder, ToolContext
 from tyke.tools.builtin.excerpt import plain_blocks, redacted_lines
 from tyke.tools.locate import MOST_GLOBS, alternatives, locate
@@ -76,17 +77,24 @@ def grep(
     def hits() -> Iterator[str]:
         search, alone = _searcher(normalize("NFC", pattern), ignore_case), not top.is_dir()
         find = partial(_hits, search=search, around=around, redact=call.run.redact)
+        if not alone and any(guard.guards_reads() for guard in call.guards):
+            skipped.add(*gate.GUARDED)
         for name in _matching(call.workspace, top, glob, skipped.add):
             call.run.cancel.check()
             file = top if alone else call.workspace.root / name
             try:
                 if os.path.islink(file):  # it may lead outside
                     raise DocumentError(name, LINK)
+                if call.workspace.permissions and gate.check(call, file, hooks=False).reason:
+                    raise DocumentError(name, gate.RULED)
                 if alone and _is_long_text(file):
                     yield from find(name, plain_blocks(file, name), False)
                     continue
                 document = read(file, name)
-                yield from find(name, document.pages, len(document.pages) > 1)
+                lines = find(name, document.pages, len(document.pages) > 1)
+                if (first := next(lines, None)) and gate.may_read(call, file):
+                    yield first
+                    yield from lines
             except DocumentError as error:
                 skipped.add(name, error.reason)
                 continue
