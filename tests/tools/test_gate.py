@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from shell_context import repo  # noqa: F401
 
 from tyke.agent.session import Session
 from tyke.config.options import Options
@@ -171,7 +172,11 @@ def test_each_way_works_until_a_restriction_closes_it(tmp_path, way):
     assert [kind for kind, put in kinds.items() if attempt(tmp_path, put, way)[harm]] == []
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@settings(
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    max_examples=40,
+    phases=[Phase.generate],
+)
 @given(
     st.sampled_from([*NO_READING, *NO_WRITING]),
     st.sampled_from([*READS, *OTHER_READS, *WRITES]),
@@ -212,6 +217,15 @@ def test_a_command_cannot_make_a_file_that_a_rule_covers(use, ws):
     assert use("bash", command="echo x > new.lock").status == "denied"
     assert "taken back: b.lock" in use("bash", command="touch a.txt $(echo b).lock").text
     assert (ws / "a.txt").exists() and not list(ws.glob("*.lock"))
+
+
+def test_gits_copy_of_a_hidden_file_is_not_shown_unasked(use, repo):  # noqa: F811
+    if not probe(repo):
+        pytest.skip("no sandbox can start here")
+    rule("deny", "read_file(a)")(repo, "")
+    lines = {"show HEAD:a": "denied", "log -p": "preview", "show": "preview", "log": "ok"}
+    assert {line: use("bash", command=f"git {line}").status for line in lines} == lines
+    assert "one" not in use("bash", command="git diff").text.replace("Done", "")
 
 
 def test_a_search_says_what_it_left_out(use, ws):

@@ -1,6 +1,7 @@
 """Turns `/name arguments` into the prompt of a command that is kept in `.claude`."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from tyke.agent.session import Session
@@ -21,15 +22,14 @@ def expand(session: Session, line: str, io: RunIO, *, dry_run: bool = False) -> 
     if not found or not command:
         return line
 
-    def warn(text: str) -> None:
-        io.emit(Notice(text, "warn"))
-
     if dry_run:
-        return command.prompt(found[2] or "", "(the output of `{}`)".format, warn)
+        return command.prompt(
+            found[2] or "", "(the output of `{}`)".format, session.gate(replace(io, ask=None))
+        )
     header, body = command.read()
     ignored = ", ".join(key for key in slash_commands.UNSUPPORTED if key in header)
     if ignored and trust.first_mention(command.path, "unsupported", ignored):
-        warn(f"tyke ignores these keys of /{command.name}: {ignored}.")
+        io.emit(Notice(f"tyke ignores these keys of /{command.name}: {ignored}.", "warn"))
     if command.reader.repository and slash_commands.shell_lines(body):
         root = session.workspace.root
         if io.ask and not (claim := approval.claim(settings.load(command.folder, root))).trusted:
@@ -40,7 +40,7 @@ def expand(session: Session, line: str, io: RunIO, *, dry_run: bool = False) -> 
                 f"/{command.name} runs commands, and {command.folder} is not trusted. "
                 + approval.HOW_TO_TRUST
             )
-    return command.prompt(found[2] or "", partial(_output, session, io), warn)
+    return command.prompt(found[2] or "", partial(_output, session, io), session.gate(io))
 
 
 def _output(session: Session, io: RunIO, line: str) -> str:

@@ -74,6 +74,10 @@ class PathPattern:
             return False
         return not self._rest or self._spec.match_file(text[len(base) : -1])
 
+    @property
+    def wild(self) -> bool:
+        return bool(self._rest)
+
     def find(self) -> Iterator[Path]:
         """The outermost paths that match now. One that has no wildcard need not exist."""
         if not self._rest:

@@ -56,6 +56,7 @@ class Plan:
     # What permission rules are matched against.
     tool: str = ""  # the executor fills it in
     command: str = ""  # the shell line that it runs
+    background: bool = False  # it goes on after the call
     url: str = ""  # the address that it reaches
     rights: tuple[Right, ...] = ()  # that it runs with, beyond what the mode gives
     again: bool = False  # it repeats a command that failed, so no rule spares the question

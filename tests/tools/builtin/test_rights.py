@@ -116,7 +116,7 @@ def test_the_sandbox_enforces_deny_rules_on_paths_and_says_so(bench, repo, sandb
     (repo / "b.pem").write_text("hush")
     deny = ["read_file(keys/**)", "read_file(*.pem)", "edit_file(a)"]
     context = bench(sandbox, mode="yolo", deny=deny)
-    text = run(context, "cat keys/id b.pem; echo three > a").text
+    text = run(context, "cat keys/id b.pem; echo three | tee a").text
     assert "hush" not in text and "The sandbox hides" in text
     assert (repo / "a").read_text() == "two\n"
     if sandbox == "bubblewrap":  # where the files have stand-ins, which git must pass over

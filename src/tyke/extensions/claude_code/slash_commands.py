@@ -9,10 +9,12 @@ from pathlib import Path
 
 from tyke.core import frontmatter
 from tyke.core.errors import UsageError
+from tyke.core.events import Notice
 from tyke.core.messages import Json
 from tyke.extensions.claude_code.shell_text import ShellText, quoting
 from tyke.safety.workspace import Workspace, claude_folders, project_folders
 from tyke.spec.setup_files import SetupReader, files_under, imports
+from tyke.tools.base import ToolContext
 
 NAME = r"[^\W_][\w:-]*"
 SHELL = r"(?<![^\s(])!`(?P<line>[^`\n]+)`|(?ms:^```![ \t]*\n(?P<block>.*?)\n```)"
@@ -54,7 +56,7 @@ class SlashCommand:
         hint = f": /{self.name} {header['argument-hint']}" if header.get("argument-hint") else ""
         return " ".join(f"{about[:100]}{hint}".split())
 
-    def prompt(self, arguments: str, run: Callable[[str], str], warn: Callable[[str], None]) -> str:
+    def prompt(self, arguments: str, run: Callable[[str], str], context: ToolContext) -> str:
         """The text, filled in. `run` gives the output of a shell line that it holds."""
         header, body = self.read()
         if not body:
@@ -74,16 +76,16 @@ class SlashCommand:
             text += f"\n\nARGUMENTS: {arguments.strip()}"
         if self.path.name.lower() == "skill.md":
             text += f"\n\nThis skill's files are in {self.path.parent}."
-        return "\n\n".join([text, *self._attached(body, warn)])
+        return "\n\n".join([text, *self._attached(body, context)])
 
-    def _attached(self, body: str, warn: Callable[[str], None]) -> Iterator[str]:
+    def _attached(self, body: str, context: ToolContext) -> Iterator[str]:
         project = self.folder.parent if self.reader.repository else self.reader.workspace.root
         for path in dict.fromkeys(imports(body, project)):
             name = self.reader.show(path).replace('"', "&quot;")
             try:
-                yield f'<file name="{name}">\n{self.reader.read(path)}\n</file>'
+                yield f'<file name="{name}">\n{self.reader.read_import(path, context)}\n</file>'
             except ValueError as error:
-                warn(f"{name} is not attached: {error}.")
+                context.run.emit(Notice(f"{name} is not attached: {error}.", "warn"))
 
 
 class _Filler:

@@ -135,6 +135,7 @@ def _call(context: ToolContext, job: Json) -> ToolOutput:
         feed=json.dumps(job) + "\n",
         git="git" in shell.standing_rights(context),
         readonly=context.mode == "plan",
+        agreed=context.agreed,
     )
     output = shell.report(capture.text(), ended, TIMEOUT)
     walled = context.shell().confined and not context.shell().allow_net

@@ -1,12 +1,12 @@
 """What a confined command may touch, in terms that every sandbox understands."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from tyke.safety import private
 from tyke.safety.sandbox import home
@@ -85,17 +85,21 @@ def rules_for(
     git: bool,
     readonly: bool = False,
     allow_read: Sequence[Path] = (),
+    agreed: Collection[object] = (),
 ) -> Rules:
     """With `git`, the repository may be written, but for its hooks and settings.
 
     With `readonly`, only `temp` may be. `allow_read` is shown besides what ordinary work needs.
+    The ask rules in `agreed` have been answered for this command.
     """
     rules = _reading(workspace, allow_read)
-    if readonly:
+    rules = replace(rules, hidden=(*rules.hidden, *_denied(workspace, agreed)))
+    unwritable = [] if readonly else ruled(workspace, "write", agreed)
+    if readonly or _within(workspace.root, unwritable):
         return replace(rules, writable=(temp,), net=net)
     root, home = workspace.root, workspace.home
     stores = git_folders(root)
-    kept = [*workspace.protected]
+    kept = [*workspace.protected, *unwritable]
     kept += [home / name for name in ("AGENT.md", "CLAUDE.md") if home]
     for store in (*stores, root / ".git"):
         inner = [store, *store.glob("modules/*"), *store.glob("worktrees/*")] if git else [store]
@@ -104,10 +108,6 @@ def rules_for(
         kept.append(root / ".git")
     if not git:
         kept += stores
-    if workspace.permissions:
-        kept += [
-            p for pattern in workspace.permissions.denied("write", root) for p in pattern.find()
-        ]
     outer = [store for store in _own_stores(root) if git and not store.is_relative_to(root)]
     rules = replace(rules, writable=(root, temp, *outer), net=net)
     # Even when the workspace holds the home folder, its toolchains and settings are not the work.
@@ -143,7 +143,7 @@ def _reading(workspace: Workspace, allow_read: Sequence[Path]) -> Rules:
     hidden = [path for path in dict.fromkeys(secret) if path not in exempt]
     return Rules(
         root,
-        hidden=(*hidden, *_denied(workspace)),
+        hidden=tuple(hidden),
         closed=tuple(path for path in closed if os.path.isdir(path) and path not in shown),
         shown=tuple(shown),
         links=tuple(sorted(links)),
@@ -169,10 +169,17 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
     return f"{path}/".startswith(tuple(os.path.join(folder, "") for folder in folders))
 
 
-def _denied(workspace: Workspace) -> Iterator[Path]:
-    """What deny rules hide. Files where it can be, as git takes an emptied folder for deleted."""
-    patterns = workspace.permissions.denied("read", workspace.root) if workspace.permissions else []
-    for path in (path for pattern in patterns for path in pattern.find()):
+def ruled(
+    workspace: Workspace, kind: Literal["read", "write"], agreed: Collection[object]
+) -> list[Path]:
+    """The paths that deny and ask rules now close to reading, or to writing."""
+    rules = workspace.permissions
+    return [*rules.closed(kind, workspace.root, agreed)] if rules else []
+
+
+def _denied(workspace: Workspace, agreed: Collection[object]) -> Iterator[Path]:
+    """What rules hide. Files where it can be, as git takes an emptied folder for deleted."""
+    for path in ruled(workspace, "read", agreed):
         inner = path.rglob("*") if path.is_relative_to(workspace.root) else ()
         files = [*islice(filter(Path.is_file, inner), MOST_MASKS + 1)]
         yield from files if 0 < len(files) <= MOST_MASKS else [Path(os.path.realpath(path))]

@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -22,7 +22,7 @@ from tyke.safety.sandbox import bubblewrap, landlock, seatbelt
 from tyke.safety.sandbox import git as git_settings
 from tyke.safety.sandbox.history import CommittedDotenvs
 from tyke.safety.sandbox.home import plantable
-from tyke.safety.sandbox.rules import PrivateNetwork, Rules, Sandbox, rules_for
+from tyke.safety.sandbox.rules import PrivateNetwork, Rules, Sandbox, ruled, rules_for
 from tyke.safety.sandbox.watch import Replacements, Watch
 from tyke.safety.workspace import Workspace, project_folders
 
@@ -99,6 +99,7 @@ class Shell:
         readonly: bool = False,
         job: bool = False,
         stand_in: StandIn = "device",
+        agreed: Collection[object] = (),
     ) -> Ended:
         """`net` and `git` grant this one command the network, or writing to the repository.
 
@@ -119,6 +120,7 @@ class Shell:
                 git=git,
                 readonly=readonly,
                 allow_read=[path for path in self._allow_read if not plantable(path, root)],
+                agreed=agreed,
             )
             masked = [p for p in rules.hidden if p.is_relative_to(top) and os.path.isfile(p)]
             rules = self.last_rules = self._with_stand_ins(rules, masked, stand_in)
@@ -152,6 +154,9 @@ class Shell:
             raise
         finally:
             over.set()
+            if not job and root in rules.writable:  # no mount can cover a name that is yet to come
+                found = filter(rules.inside, ruled(self.workspace, "write", agreed))
+                watch.add([path for path in found if path not in rules.readonly])
             blocked = watch.put_right()
         return Ended(code, tuple(map(self.workspace.show, blocked)))
 

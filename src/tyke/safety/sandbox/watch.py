@@ -63,6 +63,12 @@ class Watch:
         with _lock:
             _watches.add(self)
 
+    def add(self, paths: Sequence[Path]) -> None:
+        """Protected paths that the command turns out to have made."""
+        with _lock:
+            self._protected.update(paths)
+            self.missing += paths
+
     def put_right(self) -> list[Path]:
         """Rename each such path to NAME.blocked, where it does nothing and nothing is lost."""
         with _lock:

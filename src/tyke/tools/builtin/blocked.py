@@ -43,10 +43,11 @@ FETCHER_STATUS = {"curl": (6, 7), "wget": (4,)}  # with -s or -q, the status alo
 NOTES = {
     "git": "The sandbox keeps .git read-only.",
     "net": "The sandbox has no network. The user can allow it with --allow-net.",
-    "files": "The sandbox writes only to the workspace and $TMPDIR, and not to protected files.",
+    "files": "The sandbox writes only to the workspace and $TMPDIR, and not to files that "
+    "are protected or that a rule covers.",
     "plan": "In plan mode the sandbox is read-only, but for $TMPDIR. Put changes in your plan.",
     "jobs": "In the sandbox, localhost reaches only its jobs. See with job if one is listening.",
-    "secret": "The sandbox hides files that hold secrets, and those that the user's rules deny.",
+    "secret": "The sandbox hides files that hold secrets, and those that the user's rules cover.",
     "home": "Of the home folder, the sandbox shows only toolchains and their settings. "
     "The user can show more with allow_read in config.toml.",
 }

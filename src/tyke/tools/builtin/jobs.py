@@ -104,6 +104,7 @@ class Job:
         self.id, self.command, self.held, self.wanted = id, command, held, wanted
         self.code: int | None = None  # None while it runs, and if it was stopped
         self._readonly, self._began = context.mode == "plan", time.monotonic()
+        self._agreed = context.agreed
         self._capture, self._lock, self._cancel = Capture(context), threading.Lock(), CancelToken()
         self._news, self._over = threading.Event(), threading.Event()
         self._quiet_looks, self._told = 0, set[str]()
@@ -169,6 +170,7 @@ class Job:
                     net="net" in self.held,
                     git="git" in self.held,
                     readonly=self._readonly,
+                    agreed=self._agreed,
                     job=True,
                 )
                 self._add(ended.taken_back and f"\n{ended.taken_back}")

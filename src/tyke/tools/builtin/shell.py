@@ -54,6 +54,7 @@ def command_plan(
         timeout=None,
         advice=ADVICE,
         command=command,
+        background=background,
     )
     # With nobody to ask, a command that no rule covers runs without the right, and is told so.
     rules = rules_in_force(context)
@@ -236,6 +237,7 @@ def _attempt(
         net="net" in held,
         git="git" in held,
         readonly=readonly,
+        agreed=context.agreed,
         stand_in=_stand_in(context, command),
     )
     _learn_history(context, command)  # it may have fetched more

@@ -15,6 +15,7 @@ from tyke.safety import commands, rights
 from tyke.safety.permissions import Permissions
 from tyke.safety.plan import Plan
 from tyke.safety.policy import Ruling
+from tyke.safety.sandbox.git import tracked
 from tyke.tools.base import ToolContext
 from tyke.tools.gate import check
 
@@ -34,7 +35,12 @@ def rulings_on(context: ToolContext, plan: Plan) -> Iterator[Ruling]:
     yield from (check(context, path) for path in _paths(root, stored))
     yield from (check(context, path, writing=True) for path in _paths(root, line.targets))
     if rules := context.workspace.permissions:
-        yield from _by_rules(rules, root, named, confined=plan.confined, reads_only=reads_only)
+        yield from _by_rules(rules, root, named, plan, reads_only=reads_only)
+        past = any(_shows_history(words, root) for words in line.programs)
+        closed = [*rules.closed("read", root, ())] if past else []
+        if files := tracked(root, [path for path in closed if path.is_relative_to(root)]):
+            name = context.workspace.show(files[0])
+            yield Ruling("always_ask", f"A rule covers {name}, which git's history holds.")
     for guard in context.guards:
         for path in filter(os.path.isfile, named):
             yield guard.ruling(context, path, writing=False)
@@ -46,7 +52,7 @@ def rulings_on(context: ToolContext, plan: Plan) -> Iterator[Ruling]:
 
 
 def _by_rules(
-    rules: Permissions, root: Path, named: list[Path], *, confined: bool, reads_only: bool
+    rules: Permissions, root: Path, named: list[Path], plan: Plan, *, reads_only: bool
 ) -> Iterator[Ruling]:
     for rule in (*rules.deny, *rules.ask):
         if rule.kind not in ("read", "write") or (rule.kind == "write" and reads_only):
@@ -55,11 +61,33 @@ def _by_rules(
         everything = not rule.unless and pattern.matches(root)
         meant = everything or any(rule.covers(path, root, writing=True) for path in named)
         # A line may name a file that it must not write, and only read it.
-        certain = rule.kind == "read" and (everything or not confined)
+        certain = rule.kind == "read" and (everything or not plan.confined)
+        # New matches are put aside when a command ends. After a job, they may be the person's own.
+        too_late = plan.background and rule.kind == "write" and pattern.wild
         if meant and (certain or ruling.verdict != "deny"):
             yield ruling
-        elif not confined or rule.unless or not pattern.searchable:
+        elif not plan.confined or too_late or rule.unless or not pattern.searchable:
             yield Ruling("always_ask", f"No sandbox can hold this to the rule {rule.cited}.")
+
+
+def _shows_history(words: commands.Words, root: Path) -> bool:
+    """Whether this is git printing what files once held, which no sandbox can hide."""
+    if words[0] != "git" or len(words) < 2:
+        return False
+    action, rest = words[1], words[2:]
+    if action in ("log", "stash", "reflog", "whatchanged"):
+        return any(re.match(r"-\d*[puUL]|--(patch|cc|word-diff|unified)", word) for word in rest)
+    if not {"--stat", "--name-only", "--name-status", "--no-patch"}.isdisjoint(rest):
+        return "-p" in rest
+    operands = [word for word in rest if not word.startswith("-")]
+    if action in ("diff", "grep"):  # with no commit named, they read the files as they are now
+        names = operands[1:] if action == "grep" else operands
+        if action == "grep" and "--cached" in rest:
+            return True
+        return any(not os.path.exists(root / name) for name in names)
+    if action == "show" and operands and all(":" in word for word in operands):
+        return False  # each of these files has been judged by its name
+    return action in ("show", "cat-file", "archive", "format-patch", "diff-tree")
 
 
 def _paths(root: Path, words: Iterable[str]) -> list[Path]:
