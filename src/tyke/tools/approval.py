@@ -23,6 +23,10 @@ DENIALS = {
     "outside": "That path is outside the workspace. Use a path inside it.",
 }
 PLAN_MODE = "This is plan mode, which changes nothing. Put this step in your plan instead."
+ANSWERS = {
+    "ask": "No flag allows it, only an allow rule or a yes on a terminal.",
+    "always_ask": "No flag allows it, only a yes on a terminal.",
+}
 MOST_AGREED = 100
 WARNINGS = {
     "outside": ", outside the workspace",
@@ -63,7 +67,7 @@ def _settle(plan: Plan, ruling: Ruling, context: ToolContext) -> bool:
         raise Refused(DENIALS.get(zone, PLAN_MODE))
     if run.ask is None or "preview" in open_.values():
         if ruling.reason:  # or the person would try -y, which does not answer it
-            run.emit(Notice(run.redact(ruling.reason), "warn"))
+            run.emit(Notice(run.redact(f"{ruling.reason} {ANSWERS[ruling.verdict]}"), "warn"))
         return False
     lasting = {} if "always_ask" in open_.values() else _lasting_rules(plan, context)
     # A right is never given to the tool as a whole, only to the commands that rules can name.

@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tyke.agent.session import Session
+from tyke.config.options import Options
 from tyke.core import paths
 from tyke.core.errors import ToolError
+from tyke.core.events import RunIO
 from tyke.documents.read.document import from_text
 from tyke.documents.search.passages import SIZE, split
 from tyke.documents.search.terms import rank
@@ -22,7 +25,8 @@ def search(ws, monkeypatch):
 
     def search(query, path=".", **options):
         workspace = Workspace(ws)
-        return find_passages(workspace, workspace.resolve(path), query, **options)
+        context = Session(Options(cwd=ws)).gate(RunIO())
+        return find_passages(context, workspace.resolve(path), query, **options)
 
     return search
 

@@ -6,9 +6,9 @@ from scripted import call
 from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core import paths
+from tyke.core.events import RunIO
 from tyke.documents.search import meaning
 from tyke.models.embedded import embeddings, engine, names, store
-from tyke.safety.workspace import Workspace
 from tyke.tools.builtin.data import find_passages
 
 TOPICS = (("teeth", "Dentist"), ("car", "Garage"))
@@ -22,7 +22,9 @@ def search(ws):
 
     def search(question, **options):
         search.embedded = []
-        found = find_passages(Workspace(ws), ws, question, chars=20, embed=embed, **options)
+        found = find_passages(
+            Session(Options(cwd=ws)).gate(RunIO()), ws, question, chars=20, embed=embed, **options
+        )
         return list(map(str, found.passages))
 
     (ws / "a.md").write_text("It rained all day long.\nDentist on Monday.\n")
