@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tyke.safety.permissions import Permissions
 
 DENIALS = {
-    "secret": gate.SECRET,
+    "secret": "That would touch files that hold secrets, which no tool may do.",
     "outside": "That path is outside the workspace. Use a path inside it.",
 }
 PLAN_MODE = "This is plan mode, which changes nothing. Put this step in your plan instead."

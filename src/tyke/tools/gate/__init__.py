@@ -17,7 +17,6 @@ from tyke.safety.plan import Plan
 from tyke.safety.policy import ALLOWED, Ruling, strictest
 from tyke.tools.base import ToolContext
 
-SECRET = "That would touch files that hold secrets, which no tool may do."
 # What a search says of the files that it leaves out. A hook is asked only about those that match,
 # so to name one would tell what it holds.
 RULED = "is covered by a permission rule."
@@ -34,7 +33,7 @@ def check(context: ToolContext, path: Path, *, writing: bool = False, hooks: boo
         covering = rules.covering(path, workspace.root, writing=writing, tool=context.tool)
         rulings += [rules.ruling(rule) for rule in covering if rule not in context.agreed]
     if workspace.zone(path, writing=writing) == "secret":
-        rulings.append(Ruling("deny", SECRET))
+        rulings.append(Ruling("deny", "It holds secrets, so no tool may open it."))
     if hooks and strictest(rulings).verdict != "deny":
         for guard in context.guards:
             ruling = guard.ruling(context, path, writing=writing)
