@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -128,7 +127,7 @@ class Model(ScriptedModel):
     small, sent = False, ""
 
     def connect(self, io):
-        return replace(Capabilities(), small=self.small)
+        return Capabilities(small=self.small)
 
     def reply(self, request, io):
         self.sent += repr((request.sections, request.messages))
