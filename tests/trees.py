@@ -13,7 +13,7 @@ GIT_ENV = {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "Test"), ("EMAIL", "test@example.com"))
-}
+} | {"GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'"}  # it would go on after git has ended
 
 
 def sh(root, script):

@@ -108,16 +108,22 @@ def open_context(
 
 
 def open_step(context: ToolContext, cleanup: ExitStack) -> UndoStep:
-    """The run's undo step, named for its prompt."""
+    """The run's undo step, named for its prompt if that is logged."""
     from tyke.safety.undo import UndoStep
 
-    conversation = context.run.conversation
-    task = next((m.text for m in reversed(conversation.messages) if m.opens_turn), "")
-    step = UndoStep(
-        context.workspace,
-        " ".join(task.split())[:100],
-        conversation=conversation.header.get("id", ""),
-        turn=conversation.turn,
-    )
-    cleanup.callback(step.close)
+    run, conversation = context.run, context.run.conversation
+    label = "a run that was not logged"
+    if conversation.path:
+        label = next((m.text for m in reversed(conversation.messages) if m.opens_turn), "")
+    step = UndoStep(context.workspace, label, conversation=conversation.id, turn=conversation.turn)
+
+    def close() -> None:
+        step.close()
+        if step.changed is not None:  # with its jobs' changes, and without those that cancel out
+            net = dict.fromkeys(step.changed)
+            run.changed = {path: None for path in run.changed if path in net} | net
+            run.ignored, run.irreversible = step.ignored, step.irreversible
+            run.renamed = step.renamed
+
+    cleanup.callback(close)
     return step

@@ -35,7 +35,7 @@ TYPES = {tag: kind for kind, tag in TAGS.items()} | {"summary": messages.Message
 KEYS = {"provider_data": "opaque", "truncated": "cut_off", "error_kind": "fault"}
 SPARSE = set(  # keys that are written only when they are set
     "images empty pending pinned diff steering interrupted "
-    "ignored irreversible call_id rules choices preview".split()
+    "ignored irreversible renamed call_id rules choices preview".split()
 )
 ERROR_KINDS = {"bad_output": "slip"}
 

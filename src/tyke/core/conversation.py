@@ -37,6 +37,10 @@ class Conversation:
         self._seen = 0  # the log's size when it was last read or written here
         self._problem = ""
 
+    @property
+    def id(self) -> str:
+        return str(self.header.get("id", ""))
+
     @classmethod
     def load(cls, path: Path) -> "Conversation":
         conversation = cls(path)

@@ -77,6 +77,7 @@ class RunEnd:
     changed: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()  # the changed files that git ignores
     irreversible: tuple[str, ...] = ()  # the changed files that undo cannot take back
+    renamed: tuple[tuple[str, str], ...] = ()  # old and new names; both are among the changed
 
     @property
     def exit_code(self) -> int:

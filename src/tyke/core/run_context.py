@@ -23,6 +23,7 @@ class RunContext(RunIO):
         self.changed: dict[str, None] = {}  # an ordered set
         self.ignored: set[str] = set()  # those of them that git ignores
         self.irreversible: dict[str, str] = {}  # those that undo cannot take back, and why
+        self.renamed: dict[str, str] = {}  # the new names among them, by the old
         self.streamed: list[str] = []  # the reply so far, while one is being written
         self.started: set[str] = set()  # calls that began ahead of their turn, side by side
         self.objected = False  # the person has refused a call of this reply, and said why
@@ -65,6 +66,7 @@ class RunContext(RunIO):
             changed=tuple(self.changed),
             ignored=tuple(sorted(self.ignored)),
             irreversible=tuple(self.irreversible),
+            renamed=tuple(self.renamed.items()),
         )
 
     def _emit(self, event: Event) -> None:

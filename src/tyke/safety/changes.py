@@ -1,20 +1,34 @@
 """Words what a run changed: the user's files by name, and the ignored ones as a count."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
+from tyke.core.events import RunEnd
 from tyke.core.text import listed
 
 
-def summary(
-    changed: Sequence[str], ignored: Collection[str], irreversible: Collection[str], command: str
-) -> str:
+def summary(end: RunEnd, command: str) -> str:
     """The line that ends a run. It names `command` as the way back only if that is true of all."""
-    if irreversible:
-        promise = f"{command} cannot take back {listed(list(irreversible), 6)}"
+    if end.irreversible:
+        promise = f"{command} cannot take back {listed(end.irreversible, 6)}"
     else:
         promise = f"{command} takes it back"
-    return f"Changed: {describe(changed, ignored)} ({promise})"
+    renamed, names = dict(end.renamed), []
+    new_names = set(renamed.values())
+    for path in end.changed:
+        if path not in renamed:
+            if path not in new_names:
+                names.append(path)
+        elif not went_along(path, renamed):
+            names.append(f"{path} -> {renamed[path]}")
+    return f"Changed: {describe(names, end.ignored)} ({promise})"
+
+
+def went_along(old: str, renamed: Mapping[str, str]) -> bool:
+    """Whether a path was renamed only because its folder was."""
+    (was_in, was), (now_in, now) = os.path.split(old), os.path.split(renamed[old])
+    return was == now and renamed.get(was_in) == now_in
 
 
 def describe(changed: Sequence[str], ignored: Collection[str]) -> str:

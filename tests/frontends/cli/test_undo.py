@@ -48,7 +48,10 @@ def test_a_run_killed_in_mid_command_is_undone(tyke, ws, server):
         refused = tyke("undo")
         process.kill()
     assert (refused.returncode, "still running" in refused.stderr) == (1, True)
+    time.sleep(0.1)
+    sh(ws, "echo mine | tee x y")
     assert tyke("undo").returncode == 0
+    sh(ws, "rm x y")
     assert picture(ws) == first
 
 
@@ -77,3 +80,26 @@ def test_deleting_everything_under_yes_is_undone_with_the_commits(tyke, ws, serv
     assert not (ws / ".git/HEAD").exists()
     assert "restored .git\n" in tyke("undo").stdout
     assert picture(ws) == first
+
+
+def test_the_summary_shows_renames_and_leaves_out_what_came_and_went(tyke, ws, server):
+    sh(ws, "mkdir d; seq 9 | tee a d/x")
+    server.script(
+        call("write_file", path="scratch", content="x"),
+        call("move_file", path="a", to="b"),
+        call("bash", command="rm scratch; mv d e"),
+        "Done.",
+    )
+    assert "Changed: a -> b, d -> e (" in tyke("-y", "tidy up").stderr
+    server.script(call("bash", command="touch t"), call("bash", command="rm t"), "Done.")
+    assert "takes it back" not in tyke("-y", "try it").stderr
+    assert tyke("undo", "--diff").stdout == "renamed a -> b\nrenamed d -> e\n"
+
+
+def test_with_no_log_no_word_of_the_prompt_is_stored(tyke, ws, server, tmp_path):
+    server.script(call("write_file", path="a", content="a"), call("bash", command="touch b"), "Ok.")
+    assert tyke("-y", "--no-log", "about my xylophone").returncode == 0
+    stored = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert tmp_path / "tyke/undo/store.db" in stored
+    assert not [path for path in stored if b"xylophone" in path.read_bytes()]
+    assert tyke("undo").stdout.startswith("Undid: a run that was not logged")

@@ -5,16 +5,18 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from shell_context import eventually
 from trees import call, forked, picture, run, sh
 
 from tyke.core.cancel import Cancelled
 from tyke.core.errors import TykeError
 from tyke.core.events import RunIO
-from tyke.safety.undo import UndoHistory, UndoStep, snapshot
+from tyke.safety.undo import UndoHistory, UndoStep, pulse, snapshot, store
 from tyke.safety.workspace import Workspace
 
 TREE = "mkdir -p d/e r; echo 1 | tee a b d/e/f r/g; ln -s a link; chmod 555 r"
@@ -64,14 +66,48 @@ def test_a_kill_at_any_point_of_a_restore_is_made_good(ws, then):
     assert nth > 20
 
 
-def test_a_command_whose_run_was_killed_can_be_undone(ws):
+def killed_in(ws, script, monkeypatch, watchdog):
+    """Kill a run during a command. Without its watchdog, it ends as in a power cut."""
+    if not watchdog:
+        monkeypatch.setattr(pulse, "WATCHDOG", "read -r _")
+        monkeypatch.setattr(pulse, "BEAT", 0.2)
+    assert forked(lambda: run(ws, f"{script}; sleep 0.05; kill -9 $PPID")) == -signal.SIGKILL
+    if watchdog:
+        eventually(lambda: not list(store.default_folder().glob("*.pulse")))
+    else:
+        time.sleep(0.25)
+
+
+@pytest.mark.parametrize("watchdog", [True, False])
+def test_a_command_whose_run_was_killed_can_be_undone(ws, monkeypatch, watchdog):
     sh(ws, TREE)
     first = picture(ws)
-    assert forked(lambda: run(ws, f"{CHANGE}; kill -9 $PPID")) == -signal.SIGKILL
+    killed_in(ws, CHANGE, monkeypatch, watchdog)
     run(ws, "echo later >later")
     assert UndoHistory(ws).undo().restored == ("later",)
-    assert "cut off" in str(UndoHistory(ws).undo())
+    assert UndoHistory(ws).undo().notes == ()
     assert picture(ws) == first
+
+
+@pytest.mark.parametrize("watchdog", [True, False])
+def test_what_the_user_does_after_a_kill_stays(ws, monkeypatch, watchdog):
+    sh(ws, "mkdir d; echo 1 | tee edited deleted both mine moved d/x")
+    killed_in(ws, "echo 2 | tee edited both made; rm deleted", monkeypatch, watchdog)
+    sh(ws, "echo 3 | tee both mine new; mv moved here; mv d e")
+    UndoHistory(ws).undo()
+    texts = {name: data for name, (_, data) in picture(ws).items() if data}
+    assert texts == {
+        **dict.fromkeys(["edited", "deleted", "here", "e/x"], b"1\n"),
+        **dict.fromkeys(["both", "mine", "new"], b"3\n"),
+    }
+
+
+def test_a_file_that_the_user_deletes_after_a_kill_stays_deleted(ws, monkeypatch):
+    sh(ws, "echo 1 | tee a b")
+    killed_in(ws, "rm a", monkeypatch, watchdog=True)
+    sh(ws, "rm b")
+    UndoHistory(ws).undo()
+    assert os.listdir(ws) == ["a"]
 
 
 def on_a_full_disk(disk, roomy):

@@ -7,16 +7,19 @@ import pytest
 from trees import call, forked, git, picture, run, sh
 
 from tyke.core.events import RunIO
-from tyke.safety.undo import UndoHistory, UndoStep, contents
+from tyke.safety.undo import UndoHistory, UndoStep, contents, reftable
 from tyke.safety.workspace import Workspace
 
 
-@pytest.fixture(scope="module")
-def template(tmp_path_factory):
+@pytest.fixture(scope="module", params=["files", "reftable"])
+def template(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("template")
+    sh(folder, f"GIT_DEFAULT_REF_FORMAT={request.param} git init -q --template= -b main")
+    if request.param == "reftable" and not (folder / ".git/reftable").exists():
+        pytest.skip("needs git 2.45 or later")
     sh(
         folder,
-        """git init -q --template= -b main; echo 1 >a; git add a; git commit -qm one
+        """echo 1 >a; git add a; git commit -qm one
         git checkout -qb side; echo side >a; git commit -qam side; git checkout -q main
         echo 2 >a; git commit -qam two; echo stashed >a; git stash -q""",
     )
@@ -64,6 +67,23 @@ def test_the_diff_and_the_report_say_how_branches_moved(repo, first):
     assert f"In .git: main {new} -> {old}, the index." in str(UndoHistory(repo).undo())
 
 
+@pytest.mark.parametrize("hash", ["sha1", "sha256"])
+def test_reftables_of_many_blocks_are_read_as_git_reads_them(ws, hash):
+    sh(ws, f"GIT_DEFAULT_REF_FORMAT=reftable git init -q -b main --object-format={hash}")
+    if not (ws / ".git/reftable").exists():
+        pytest.skip("needs git 2.45 or later")
+    sh(
+        ws,
+        """git commit -q --allow-empty -m one; git tag -am tag v1
+        seq 900 | sed 's|.*|create refs/heads/a-rather-long-name-&/é HEAD|' | git update-ref --stdin
+        git branch -qD a-rather-long-name-7/é""",
+    )
+    stack = (ws / ".git/reftable/tables.list").read_text().split()
+    found = reftable.refs((ws / ".git/reftable" / name).read_bytes() for name in stack)
+    shown = git(ws, "for-each-ref", "--format=%(refname) %(objectname)").splitlines()
+    assert found == {"HEAD": "ref: refs/heads/main", **dict(map(str.split, shown))}
+
+
 @pytest.mark.parametrize("version", "234")
 def test_git_status_is_no_change_and_stands_in_no_undos_way(repo, version):
     sh(
@@ -101,13 +121,18 @@ def test_a_later_commit_of_the_users_is_never_thrown_away(repo, script):
 def test_a_later_branch_keeps_the_commit_that_undo_takes_off_another(repo):
     run(repo, "echo 3 >a; git commit -qam run")
     sh(repo, "git branch mine")
-    assert UndoHistory(repo).undo().left == {}
-    assert (subjects(repo), subjects(repo, "mine")[0]) == (["two", "one"], "run")
+    left = UndoHistory(repo).undo().left
+    assert subjects(repo, "mine")[0] == "run"
+    if (repo / ".git/reftable").exists():  # both branches are in the same files
+        assert ([*left], subjects(repo)[0]) == ([".git"], "run")
+    else:
+        assert (left, subjects(repo)) == ({}, ["two", "one"])
 
 
 def test_a_deleted_branch_comes_back_after_git_has_dropped_its_commits(repo):
     run(repo, "git branch -qD side")
-    sh(repo, "git reflog expire --expire=now HEAD; git prune")
+    if not (repo / ".git/reftable").exists():  # where that rewrites the branches too
+        sh(repo, "git reflog expire --expire=now HEAD; git prune")
     assert UndoHistory(repo).undo().left == {}
     assert subjects(repo, "side") == ["side", "one"]
 
@@ -133,9 +158,9 @@ def test_a_commit_during_a_command_that_could_not_write_to_git_is_the_users(repo
 
 
 def test_a_commit_after_a_run_was_killed_stays(repo):
-    assert forked(lambda: run(repo, "echo >b; kill -9 $PPID")) == -signal.SIGKILL
-    sh(repo, "git commit -q --allow-empty -m mine")
-    assert "cut off" in UndoHistory(repo).undo().left[".git"]
+    assert forked(lambda: run(repo, "echo >b; sleep 0.05; kill -9 $PPID")) == -signal.SIGKILL
+    sh(repo, "sleep 0.05; git commit -q --allow-empty -m mine")
+    assert UndoHistory(repo).undo().restored == ("b",)
     assert subjects(repo)[0] == "mine"
 
 
@@ -152,9 +177,11 @@ def test_a_repository_outside_the_workspace_is_covered(repo, make):
 def test_a_commit_made_meanwhile_in_another_work_tree_stays(repo):
     sh(repo, "git worktree add -q ../tree")
     tree = repo.parent / "tree"
-    run(tree, f"git commit -q --allow-empty -m run; cd {repo}; echo 3 >a; git commit -qam mine")
+    script = "echo >b; git commit -q --allow-empty -m run"
+    run(tree, f"{script}; cd {repo}; echo 3 >a; git commit -qam mine")
     assert UndoHistory(tree).undo().left == {}
-    assert (subjects(tree)[0], subjects(repo)[0]) == ("two", "mine")
+    assert subjects(repo)[0] == "mine"
+    assert subjects(tree)[0] == ("run" if (repo / ".git/reftable").exists() else "two")
     assert git(repo, "status", "-s") == ""
 
 
@@ -191,7 +218,7 @@ def test_no_program_of_a_repositorys_is_run(repo, tmp_path):
         for key in core.fsmonitor filter.x.clean filter.x.smudge diff.external; do
             git config $key {repo}/.git/hooks/reference-transaction; done""",
     )
-    run(repo, "rm a .git/refs/heads/side")
+    run(repo, "rm -f a .git/refs/heads/side .git/info/exclude .git/ORIG_HEAD")
     history = UndoHistory(repo)
     assert history.diff() and history.undo() and history.redo()
     assert not (tmp_path / "ran").exists()

@@ -6,7 +6,7 @@ import time
 import pytest
 from trees import call, only_small_files, picture, run, sh
 
-from tyke.core.events import RunIO
+from tyke.core.events import RunEnd, RunIO
 from tyke.safety.changes import summary
 from tyke.safety.undo import UndoHistory, UndoStep, files, forget, prune
 from tyke.safety.workspace import Workspace
@@ -85,7 +85,8 @@ def test_when_a_file_cannot_come_back_what_may_hold_it_stays(ws, monkeypatch, sc
     sh(ws, script)
     changed, last = step.after(), picture(ws)
     step.close()
-    assert f"cannot take back {lost}" in summary(changed, (), [lost], "undo")
+    end = RunEnd("done", changed=changed, irreversible=(lost,))
+    assert f"cannot take back {lost}" in summary(end, "undo")
     assert lost in step.irreversible
     assert "Could not undo" in str(UndoHistory(ws).undo())
     assert picture(ws) == last
@@ -132,9 +133,9 @@ def test_what_can_be_moved_back_is_not_called_irreversible(ws, monkeypatch, scri
     only_small_files(monkeypatch)
     sh(ws, "seq 99 >big; mkdir node_modules")
     step = UndoStep(Workspace(ws), "move")
-    changed = call(step, ws, script)
+    assert call(step, ws, script)
     step.close()
-    assert summary(changed, step.ignored, step.irreversible, "undo").endswith("takes it back)")
+    assert step.irreversible == {}
 
 
 def test_a_file_tool_learns_only_of_its_own_paths_and_may_wait_for_an_answer(ws, monkeypatch):
@@ -187,3 +188,23 @@ def test_a_step_that_cannot_be_undone_stays_and_does_not_block_those_before_it(w
     assert str(reports[0]).startswith(
         "Could not undo: stuck\n  left alone d/a (changed since)\nThe"
     )
+
+
+@pytest.mark.parametrize("script", ["rm -r d", "echo 2 >d/a", "sed -i s/1/2/ d/a"])
+def test_extended_attributes_come_back(ws, script):
+    sh(ws, "mkdir d; echo 1 >d/a")
+    try:
+        for name in ("d", "d/a"):
+            os.setxattr(ws / name, "user.tags", b"red\0")
+    except (OSError, AttributeError):
+        pytest.skip("needs extended attributes")
+    run(ws, script)
+    UndoHistory(ws).undo()
+    assert [os.getxattr(ws / name, "user.tags") for name in ("d", "d/a")] == [b"red\0"] * 2
+
+
+def test_an_edit_is_taken_back_under_every_name_of_a_file(ws):
+    sh(ws, "echo 1 >a; ln a ../other")
+    run(ws, "echo 2 >a", [ws / "a"])
+    UndoHistory(ws).undo()
+    assert ((ws.parent / "other").read_text(), os.listdir(ws)) == ("1\n", ["a"])

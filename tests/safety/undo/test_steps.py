@@ -2,8 +2,11 @@
 
 import os
 
-from trees import call, picture, sh
+import pytest
+from trees import call, picture, run, sh
 
+from tyke.core.errors import TykeError
+from tyke.core.events import RunIO
 from tyke.safety.undo import UndoHistory, UndoStep
 from tyke.safety.workspace import Workspace
 
@@ -19,11 +22,11 @@ def test_rewinding_takes_back_the_given_turns_of_one_conversation(ws):
     for number in (1, 2, 3):
         turn(ws, f"echo {number} >a; touch made{number}", "ours", number)
         turn(ws, f"echo {number} >b", "theirs", number)
-    reports = UndoHistory(ws).rewind("ours", range(2, 4))
+    reports = UndoHistory(ws, conversation="ours").rewind(range(2, 4))
     assert [(r.step.turn, r.left) for r in reports] == [(3, {}), (2, {})]
     assert sorted(os.listdir(ws)) == ["a", "b", "made1"]
     assert ((ws / "a").read_text(), (ws / "b").read_text()) == ("1\n", "3\n")
-    assert UndoHistory(ws).rewind("ours", range(2, 4)) == []
+    assert UndoHistory(ws, conversation="ours").rewind(range(2, 4)) == []
 
 
 def test_a_conversations_diff_is_the_net_change_of_its_steps_that_stand(ws):
@@ -32,7 +35,8 @@ def test_a_conversations_diff_is_the_net_change_of_its_steps_that_stand(ws):
     turn(ws, "echo 1 >b", "theirs", 1)
     turn(ws, "echo 2 >a; rm scratch", "ours", 2)
     UndoHistory(ws).undo(turn(ws, "echo 3 >a", "ours", 3))
-    assert UndoHistory(ws).diff(conversation="ours") == "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-0\n+2\n"
+    whole = UndoHistory(ws, conversation="ours").diff(whole=True)
+    assert whole == "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-0\n+2\n"
 
 
 def test_any_one_step_is_undone_and_redone_in_a_store_of_the_callers_choosing(ws, tmp_path):
@@ -62,3 +66,51 @@ def test_ignored_files_are_a_count_after_the_users_own(ws):
         "  undid 4 ignored files",
     ]
     assert picture(ws) == first
+
+
+def test_a_conversation_undoes_and_redoes_only_its_own_turns(ws):
+    turn(ws, "echo 1 >a", "ours", 1)
+    turn(ws, "echo 1 >b", "theirs", 1)
+    ours = UndoHistory(ws, conversation="ours")
+    assert "b/a" in ours.diff()
+    assert (ours.undo().restored, ours.undo(), os.listdir(ws)) == (("a",), None, ["b"])
+    UndoHistory(ws).undo()
+    assert (ours.redo().restored, ours.redo(), os.listdir(ws)) == (("a",), None, ["a"])
+
+
+def test_another_conversation_holds_up_an_undo_only_during_a_call(ws):
+    turn(ws, "echo 1 >a", "ours", 1)
+    theirs = UndoStep(Workspace(ws), "slow", conversation="theirs")
+    theirs.before(None, RunIO())
+    with pytest.raises(TykeError, match="still running"):
+        UndoHistory(ws, conversation="ours").undo()
+    theirs.after()
+    assert UndoHistory(ws, conversation="ours").undo().restored == ("a",)
+    theirs.close()
+
+
+@pytest.mark.parametrize(
+    ("script", "shown"),
+    [
+        ("mv a b", "renamed a -> b\n"),
+        ("cp a b; rm a", "renamed a -> b\n"),
+        ("mv empty void", "renamed empty -> void\n"),
+        ("mv d e", "renamed d -> e\n"),
+        ("mv a d/z", "renamed a -> d/z\n"),
+        (
+            "mv a b; echo 10 >>b",
+            "renamed a -> b\n--- a/b\n+++ b/b\n@@ -7,3 +7,4 @@\n 7\n 8\n 9\n+10\n",
+        ),
+    ],
+)
+def test_the_diff_shows_a_rename_as_one(ws, script, shown):
+    sh(ws, "seq 9 >a; touch empty; mkdir -p d/in; echo x >d/x; echo y >d/in/y")
+    run(ws, script)
+    assert UndoHistory(ws).diff() == shown
+
+
+@pytest.mark.parametrize("script", ["rm a; seq 20 29 >b", "cp a b", "rmdir d; mkdir e"])
+def test_what_is_no_rename_is_not_shown_as_one(ws, script):
+    sh(ws, "seq 9 >a; mkdir d")
+    run(ws, script)
+    assert "renamed" not in UndoHistory(ws).diff()

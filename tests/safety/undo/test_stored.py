@@ -46,6 +46,22 @@ def test_version_2(ws, load):
     assert (ws / "a").read_text() == (ws / ".git/HEAD").read_text() == "old\n"
 
 
+def test_version_3(ws, load):
+    load("store-v3.sql")
+    sh(ws, "umask 022; echo new | tee a job")
+    history = UndoHistory(ws)
+    (unsure,) = (step for step in history.steps() if step.unsure)
+    assert (history.undo().restored, history.undo()) == (("a",), None)
+    assert (history.undo(unsure.id).restored, (ws / "a").read_text()) == (("job",), "old\n")
+
+
+def test_the_history_of_an_upgraded_store_follows_its_folder(ws, load):
+    load("store-v2.sql")
+    sh(ws, "umask 022; echo new >a")
+    assert UndoHistory(ws).steps()
+    assert "a" in UndoHistory(ws.rename(ws.with_name("moved"))).undo().restored
+
+
 def test_a_newer_or_damaged_store_is_refused(ws, load):
     file = load("store-v2.sql", "PRAGMA user_version = 99;")
     with pytest.raises(TykeError, match="newer tyke"):

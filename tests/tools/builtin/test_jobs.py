@@ -130,15 +130,3 @@ def test_polling_is_no_loop_and_the_job_ends_with_the_run(tyke, server, sleeper)
     assert (done.returncode, done.stdout.strip()) == (0, "Still going.")
     assert sleeper.started()
     eventually(lambda: not sleeper.alive())
-
-
-def test_undo_leaves_what_a_job_wrote_between_calls(tyke, server, ws):
-    def once_it_has_written(request):
-        (ws / "go").touch()
-        eventually((ws / "built").exists)
-        return call("bash", command="touch made")
-
-    job = "echo up; until test -e go; do sleep 0.01; done; touch built"
-    server.script(call("bash", command=job, background=True), once_it_has_written, "Done.")
-    assert tyke("-y", "Build it.").returncode == tyke("undo").returncode == 0
-    assert sorted(path.name for path in ws.iterdir()) == ["built", "go"]

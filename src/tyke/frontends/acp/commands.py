@@ -40,9 +40,9 @@ def compact(session: Session, io: RunIO) -> CommandResult:
 
 
 def _restore(session: Session, verb: str) -> CommandResult:
-    history = UndoHistory(session.workspace.root)
+    history = UndoHistory(session.workspace.root, conversation=session.conversation.id)
     if not (report := history.undo() if verb == "undo" else history.redo()):
-        return CommandResult(f"Nothing to {verb}.")
+        return CommandResult(f"Nothing to {verb} in this conversation.")
     told = f"The user used {verb} on the last changes to {listed(report.restored)}.\n\n"
     return CommandResult(str(report), told if report.restored else "")
 

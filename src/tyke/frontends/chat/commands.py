@@ -154,8 +154,8 @@ def _diff(controller: ChatController, scope: str) -> None:
     if scope not in ("", "all"):
         raise UsageError("Write /diff for the last change, or /diff all for this conversation's.")
     session = controller.session
-    whole = session.conversation.header.get("id") if scope else None
-    diff = session.redact(UndoHistory(session.workspace.root).diff(conversation=whole))
+    history = UndoHistory(session.workspace.root, conversation=session.conversation.id)
+    diff = session.redact(history.diff(whole=bool(scope)))
     controller.transcript.detail(diff or "Nothing was changed.", diff=True)
 
 
@@ -292,11 +292,12 @@ def _request(controller: ChatController) -> Request:
 def _restore(controller: ChatController, verb: str) -> None:
     from tyke.safety.undo import UndoHistory
 
-    history = UndoHistory(controller.session.workspace.root)
+    session = controller.session
+    history = UndoHistory(session.workspace.root, conversation=session.conversation.id)
     report = history.undo() if verb == "undo" else history.redo()
-    controller.transcript.say(str(report or f"Nothing to {verb}."), "")
+    controller.transcript.say(str(report or f"Nothing to {verb} in this conversation."), "")
     # Untold, the model would count on its old edits.
-    if report and report.restored and controller.session.conversation.messages:
+    if report and report.restored and session.conversation.messages:
         controller.notes.append(f"I used {verb} on the last changes to {listed(report.restored)}.")
 
 

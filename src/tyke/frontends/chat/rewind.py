@@ -38,8 +38,8 @@ def rewind(controller: ChatController, count: str) -> None:
     with logs.held(conversation):
         turns = conversation.turns[-int(count) :]
         # Files first: if that is cut short, the same command finishes the job.
-        history, numbers = UndoHistory(session.workspace.root), {turn.number for turn in turns}
-        reports = history.rewind(conversation.header.get("id") or "?", numbers)
+        history = UndoHistory(session.workspace.root, conversation=conversation.id)
+        reports = history.rewind({turn.number for turn in turns})
         conversation.rewind(len(turns))
     conversation.messages = redacted(conversation.messages, session.redact)
     for report in reports:

@@ -96,7 +96,7 @@ class Transcript:
             case RunEnd(status, changed=changed, error=error):
                 self.end()
                 if changed:
-                    self.say(summary(changed, event.ignored, event.irreversible, "/undo"))
+                    self.say(summary(event, "/undo"))
                 if status == "unapproved":
                     error = "What is marked ? was not run. /mode ask or /mode auto allows it."
                 self.say(error, "yellow" if status in ("interrupted", "unapproved") else "red")

@@ -124,7 +124,7 @@ def _answer(
     if outcome.status == "unapproved" and preview:
         texts = ["\n\n".join([*preview, UNAPPROVED])]
     if outcome.changed:
-        texts.append(summary(outcome.changed, outcome.ignored, outcome.irreversible, "tyke undo"))
+        texts.append(summary(outcome, "tyke undo"))
     return types.CallToolResult(
         content=[types.TextContent(text=text) for text in texts],
         structured_content=json.loads(outcome.text) if done and _structured(template) else None,

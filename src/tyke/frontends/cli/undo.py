@@ -19,6 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--ignored", action="store_true", help="with --diff: show the files that git ignores too"
     )
+    parser.add_argument(
+        "--jobs", action="store_true", help="take what changed beside a job, and may be your work"
+    )
     add_workspace(parser)
 
 
@@ -39,14 +42,21 @@ def main(args: Namespace) -> int:
     root = workspace(args)
     history = UndoHistory(root)
     nothing = f"Nothing to undo in {root}. If the run was in another folder, name it with --cwd."
+    step = None
+    if args.jobs:
+        step = next((each.id for each in history.steps() if each.unsure and not each.undone), None)
+        if not step:
+            raise TykeError(f"Nothing that changed beside a job is left to undo in {root}.")
     if args.list or args.diff:
-        if text := _table(history) if args.list else history.diff(ignored=args.ignored):
+        if text := _table(history) if args.list else history.diff(step=step, ignored=args.ignored):
             redact = Secrets(keys=Settings(root).provider_keys()).redact
             print(escape_controls(redact(text)), end="")
         else:
             print(escape_controls(nothing), file=sys.stderr)
-    elif report := history.undo():
+    elif report := history.undo(step):
         print(escape_controls(str(report)))
+    elif any(each.unsure and not each.undone for each in history.steps()):
+        raise TykeError("Files changed while a job ran, by it or by you. To undo that, add --jobs.")
     else:
         raise TykeError(nothing)
     return 0
@@ -55,6 +65,7 @@ def main(args: Namespace) -> int:
 def _table(history: UndoHistory) -> str:
     return "".join(
         f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(step.started))}  "
-        f"{len(step.paths):>5,} {'undone ' if step.undone else 'changed'}  {step.label}\n"
+        f"{len(step.paths):>5,} {'undone ' if step.undone else 'changed'}  {step.label}"
+        f"{' (beside its job: see --jobs)' if step.unsure else ''}\n"
         for step in history.steps()
     )

@@ -193,7 +193,8 @@ class LabUndo:
     def __init__(self, deployment: Deployment, transcript: PageLog) -> None:
         self._transcript = transcript
         self._store = deployment.private / "undo" if deployment.guest else None
-        self._history = UndoHistory(deployment.home, store=self._store)
+        # The lab's chat has no id, unlike a terminal's run in the same folder.
+        self._history = UndoHistory(deployment.home, store=self._store, conversation="")
 
     def new_step(self, workspace: Workspace, prompt: str) -> UndoStep:
         # Nothing lists a guest's steps, so their prompts need not be stored twice.

@@ -50,7 +50,7 @@ class Screen:
                 if changed:
                     from tyke.safety.changes import summary
 
-                    self.say(summary(changed, event.ignored, event.irreversible, command("undo")))
+                    self.say(summary(event, command("undo")))
                 if error:
                     self.say(error, "error", "red")
 

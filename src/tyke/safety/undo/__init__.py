@@ -1,4 +1,4 @@
-"""Takes back whatever a run did to files: a `Step` records it, and `UndoHistory` reverses it."""
+"""Takes back what a run did to files: an `UndoStep` records it, and `UndoHistory` reverses it."""
 
 from tyke.safety.undo.history import UndoHistory, forget, redact_history
 from tyke.safety.undo.report import Report, Summary

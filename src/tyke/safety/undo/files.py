@@ -1,10 +1,12 @@
 """Reads the state of one path."""
 
+import json
 import os
 import struct
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from stat import S_ISDIR, S_ISLNK, S_ISREG
@@ -14,6 +16,7 @@ from tyke.safety.undo.contents import digest, name_of
 from tyke.safety.undo.records import SPECIAL, UNREADABLE, FileState
 
 CLOCK_TICK_NS = 2_000_000_000  # FAT's: an edit within one tick may leave every stat as it was
+OWN_ATTRIBUTES = ("user.", "system.posix_acl_")
 
 
 def stamp(stat: os.stat_result) -> str:
@@ -43,14 +46,15 @@ def read(
 ) -> FileState:
     """The two functions give a content its name, and may save it. By default they do not."""
     if S_ISDIR(stat.st_mode):
-        return unread(stat, "")
-    settled, staged = time.time_ns() - stat.st_ctime_ns > CLOCK_TICK_NS, ""
+        return unread(stat, "")._replace(attributes=_attributes(path))
+    settled = time.time_ns() - stat.st_ctime_ns > CLOCK_TICK_NS
+    staged = attributes = ""
     try:
         if S_ISLNK(stat.st_mode):
             name = keep_link(os.fsencode(os.readlink(path)))
         elif S_ISREG(stat.st_mode):
             with open(path, "rb", opener=_open_plain) as file:
-                name = keep_file(file, path, stat.st_size)
+                name, attributes = keep_file(file, path, stat.st_size), _attributes(path)
                 if name and path.endswith(f"{os.sep}index"):
                     staged = _staged(file)
         else:
@@ -58,7 +62,7 @@ def read(
     except OSError:
         return unread(stat, UNREADABLE)
     ctime = stat.st_ctime_ns if settled else 0
-    return FileState(stat.st_mode, name, "", stamp(stat), ctime, stat.st_uid, stat.st_gid, staged)
+    return unread(stat, "")._replace(digest=name, ctime=ctime, staged=staged, attributes=attributes)
 
 
 def age_when_moved(path: str) -> float:
@@ -70,17 +74,38 @@ def age_when_moved(path: str) -> float:
         stat = os.lstat(path)
     except OSError:
         return 0
-    born = getattr(stat, "st_birthtime", None)
-    if born is None and (statx := _statx()):
-        import ctypes
+    born = born_ns(path, stat)
+    return (stat.st_ctime_ns - born) / 1e9 if born and stat.st_nlink == 1 else 0
 
-        # linux/stat.h: AT_FDCWD, AT_SYMLINK_NOFOLLOW, STATX_BTIME, and where stx_btime lies.
-        found = ctypes.create_string_buffer(256)
-        failed = statx(-100, os.fsencode(path), 0x100, 0x800, found)
-        if not failed and struct.unpack_from("I", found)[0] & 0x800:
-            seconds, nanoseconds = struct.unpack_from("qI", found, 80)
-            born = seconds + nanoseconds / 1e9
-    return stat.st_ctime - born if born and stat.st_nlink == 1 else 0
+
+def born_ns(path: str, stat: os.stat_result) -> int:
+    """When a file was made; 0 where the system does not tell."""
+    if not (statx := _statx()):
+        return int(getattr(stat, "st_birthtime", 0) * 1e9)
+    import ctypes
+
+    # linux/stat.h: AT_FDCWD, AT_SYMLINK_NOFOLLOW, STATX_BTIME, and where stx_btime lies.
+    found = ctypes.create_string_buffer(256)
+    failed = statx(-100, os.fsencode(path), 0x100, 0x800, found)
+    if failed or not struct.unpack_from("I", found)[0] & 0x800:
+        return 0
+    seconds, nanoseconds = struct.unpack_from("qI", found, 80)
+    return int(seconds * 10**9 + nanoseconds)
+
+
+def put_attributes(path: str, state: FileState) -> None:
+    for name, value in json.loads(state.attributes or "{}").items():
+        with suppress(OSError, AttributeError):  # the folder is on another kind of disk by now
+            os.setxattr(path, name, bytes.fromhex(value))
+
+
+def _attributes(path: str) -> str:
+    """Tags and access lists. Python reads them on Linux alone, where the system sets the rest."""
+    try:
+        names = [name for name in os.listxattr(path) if name.startswith(OWN_ATTRIBUTES)]
+        return json.dumps({name: os.getxattr(path, name).hex() for name in names}) if names else ""
+    except (OSError, AttributeError):
+        return ""
 
 
 @cache

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from tyke.safety.undo import reftable
 from tyke.safety.undo.records import PathChanges, Snapshot
 from tyke.safety.undo.snapshot import Scan, absolute, child, differences
 from tyke.safety.undo.store import UndoStore
@@ -20,6 +21,8 @@ TRANSIENT = r".*\.lock|(.*/)?(gc\.pid|tmp_obj_\w+|fsmonitor--daemon.*)"
 SCRATCH = r"(.*/)?(FETCH_HEAD|ORIG_HEAD|COMMIT_EDITMSG)"
 LONGEST_TEXT = 10_000_000  # bytes that are read of a list of refs
 PER_WORK_TREE = ("HEAD", "index", "logs/HEAD", "ORIG_HEAD", "COMMIT_EDITMSG")
+# A repository of the reftable format keeps its refs and reflogs in the tables that this lists.
+STACK = "reftable/tables.list"
 
 
 def folders_of(root: Path) -> list[Path]:
@@ -98,7 +101,7 @@ class Repository:
                 continue
             if inner in touched:
                 return True
-            if name == "index" and touched & {f"{folder}HEAD", f"{folder}logs/HEAD"}:
+            if name == "index" and touched & {folder + ref for ref in ("HEAD", "logs/HEAD", STACK)}:
                 return True
             # Without its HEAD, a repository or a work tree is gone with all that it holds.
             made = not old and re.fullmatch(r"((worktrees|modules)/.+/)?HEAD", inner)
@@ -106,7 +109,9 @@ class Repository:
                 return True
         return False
 
-    def done_elsewhere(self, root: Path, changes: PathChanges) -> set[str]:
+    def done_elsewhere(
+        self, store: UndoStore, root: Path, changes: PathChanges, listings: dict[str, str]
+    ) -> set[str]:
         """Those of a call's changes that were made meanwhile in a work tree outside `root`."""
         # A reflog that shrank is no sign of work there: `git gc` trims those of all work trees.
         edited = {
@@ -121,13 +126,20 @@ class Repository:
         }
         theirs = set()
         for prefix, tree in trees.items():
-            inside = Path(os.path.normpath(tree)).is_relative_to(root) or folder / prefix in ours
-            if not inside and edited & (own := {prefix + name for name in PER_WORK_TREE}):
+            if Path(os.path.normpath(tree)).is_relative_to(root) or folder / prefix in ours:
+                continue
+            if edited & {STACK, prefix + STACK}:
+                old, new = (self._head(store, changes, listings, side, prefix) for side in (0, 1))
+                if old != new:  # their refs and the call's are in the same tables
+                    return set(changes)
+            if edited & (own := {prefix + name for name in PER_WORK_TREE}):
                 branch = _text(folder / prefix / "HEAD").removeprefix("ref: ")
                 theirs |= {self.path(name) for name in (*own, branch, f"logs/{branch}")}
         return theirs & changes.keys()
 
-    def moves(self, store: UndoStore, root: Path, changes: PathChanges) -> list[str]:
+    def moves(
+        self, store: UndoStore, root: Path, changes: PathChanges, listings: dict[str, str]
+    ) -> list[str]:
         """What some changes did to the branches and the index: "main 1a2b3c4 -> 5d6e7f8"."""
         inner = {self.inner(key): change for key, change in changes.items()}
         folder, sides = Path(absolute(root, self.key)), []
@@ -144,6 +156,8 @@ class Repository:
                 packed = _text(folder / "packed-refs")
             refs = {name: sha for sha, name in re.findall(r"(?m)^(\w+) (refs/.+)$", packed)}
             sides.append(refs | texts)
+        if STACK in inner:
+            sides = [self._stack(store, changes, listings, side) for side in (0, 1)]
         old, new = sides
         moved = [
             f"{name.removeprefix('refs/heads/')} {_ref(old.get(name))} -> {_ref(new.get(name))}"
@@ -151,7 +165,32 @@ class Repository:
             if _ref(old.get(name)) != _ref(new.get(name))
             and (name in inner or not os.path.exists(folder / name))  # a loose ref wins
         ]
-        return moved + ["the index"] * ("index" in inner)
+        return [*moved, "the index"] if "index" in inner else moved
+
+    def _head(
+        self, store: UndoStore, changes: PathChanges, listings: dict[str, str], side: int, tree: str
+    ) -> tuple[str, str | None]:
+        """A work tree's HEAD and the commit of its branch, on one side of some changes."""
+        head = self._stack(store, changes, listings, side, tree).get("HEAD", "")
+        return head, self._stack(store, changes, listings, side).get(head.removeprefix("ref: "))
+
+    def _stack(
+        self,
+        store: UndoStore,
+        changes: PathChanges,
+        listings: dict[str, str],
+        side: int,
+        tree: str = "",
+    ) -> dict[str, str]:
+        """The refs in the reftables on one side of some changes. `listings` has the unchanged."""
+        unchanged = store.listing(listings.get(self.path(f"{tree}reftable")))
+
+        def read(name: str) -> bytes:
+            change = changes.get(self.path(f"{tree}reftable/{name}"))
+            state = change[side] if change else unchanged.get(name)
+            return store.contents.get(state.digest) if state and state.digest else b""
+
+        return reftable.refs(map(read, os.fsdecode(read("tables.list")).split()))
 
 
 def _ref(text: str | None) -> str:

@@ -7,21 +7,23 @@ from pathlib import Path
 
 from tyke.core.codec import Redact
 from tyke.core.errors import TykeError
+from tyke.core.program import command
 from tyke.core.text import listed
 from tyke.safety import changes as wording
-from tyke.safety.undo import git, report
+from tyke.safety.undo import git, report, roots
 from tyke.safety.undo.prune import forget_workspace
 from tyke.safety.undo.records import PathChange, PathChanges, StepRecord, same
 from tyke.safety.undo.report import Report, Summary
 from tyke.safety.undo.restore import CROWDED, Restore
-from tyke.safety.undo.settle import recover
+from tyke.safety.undo.settle import jobs_settled, recover
 from tyke.safety.undo.snapshot import parents
 from tyke.safety.undo.store import UndoStore, default_folder, transaction
 
 KILLED = (
-    "That run was cut off during a call, so whatever changed after that counted as its work. "
-    "If yours was among it, redo brings it back."
+    "That run was cut off, and its changes were recorded only later. "
+    "If one of yours was among them, redo brings it back."
 )
+UNSURE = "Changed while a job ran, by it or by you, and so left: {}. `{}` takes that back."
 STILL_THERE = (
     "The run stays in the history. The next {} tries it again, "
     "and goes on to the next run if nothing has changed."
@@ -29,43 +31,47 @@ STILL_THERE = (
 
 
 class UndoHistory:
-    """`store` is a folder to use in place of the user's own store, as it was given to `Step`."""
+    """`store` is a folder to use in place of the user's own store, as it was given to `UndoStep`.
 
-    def __init__(self, root: Path, store: Path | None = None) -> None:
-        self._root, self._folder = root.resolve(), store
+    With `conversation`, the steps of all others are left out.
+    """
+
+    def __init__(
+        self, root: Path, store: Path | None = None, *, conversation: str | None = None
+    ) -> None:
+        self._root, self._folder, self._conversation = root.resolve(), store, conversation
 
     def steps(self) -> list[Summary]:
         """The next to undo comes first; those already undone come last, the next to redo first."""
         with self._open() as store:
-            steps = [_summary(store, record) for record in store.records(self._root)]
+            steps = [_summary(store, record) for record in self._records(store)]
         return sorted((step for step in steps if step.paths), key=lambda step: step.undone)
 
-    def diff(
-        self, *, step: str | None = None, conversation: str | None = None, ignored: bool = False
-    ) -> str:
+    def diff(self, *, step: str | None = None, whole: bool = False, ignored: bool = False) -> str:
         """What the step that is next to undo changed; empty if there is none.
 
-        `step` picks one by its id. `conversation` gives the net change of all its steps that are
-        not undone. With `ignored`, the files that git ignores are shown rather than counted.
+        `step` picks one by its id. `whole` gives the net change of all the steps that are not
+        undone. With `ignored`, the files that git ignores are shown rather than counted.
         """
         with self._open() as store:
-            records = self._records(store)
+            records = (r for r in self._records(store) if r.id == step or not r.unsure)
             if step is not None:
                 chosen = [record for record in records if record.id == step]
-            elif conversation is not None:
-                chosen = [r for r in records if r.conversation == conversation and not r.undone]
+            elif whole:
+                chosen = [record for record in records if not record.undone]
             else:
                 due = (r for r in records if not r.undone or r.restoring is not None)
                 chosen = list(islice(due, 1))
             net: PathChanges = {}
             shown: set[str] = set()
+            repositories: dict[str, dict[str, str]] = {}
             for record in sorted(chosen, key=lambda record: record.started):
+                repositories |= record.repositories
                 changes = store.changes(record.id)
                 shown |= changes.keys() - (() if ignored else store.ignored_paths(record.id))
                 for key, (old, new) in changes.items():
                     net[key] = PathChange(net[key].old if key in net else old, new)
             net = {key: change for key, change in net.items() if not same(*change)}
-            repositories = {key for record in chosen for key in record.repositories}
             return report.diff(store, self._root, net, repositories, net.keys() - shown)
 
     def undo(self, step: str | None = None) -> Report | None:
@@ -78,30 +84,37 @@ class UndoHistory:
         with self._open(writing=True) as store:
             return self._restore(store, step, undo=False)
 
-    def rewind(self, conversation: str, turns: Container[int]) -> list[Report]:
-        """Take back the steps of some turns of one conversation, the newest first."""
+    def rewind(self, turns: Container[int]) -> list[Report]:
+        """Take back the steps of some turns of the conversation, the newest first."""
         with self._open(writing=True) as store:
-            records = [r for r in self._records(store) if r.conversation == conversation]
+            records = [r for r in self._records(store) if not r.unsure]
             records.sort(key=lambda record: record.started, reverse=True)
             reports = [self._restore(store, r.id, undo=True) for r in records if r.turn in turns]
         return [each for each in reports if each]
 
     @contextmanager
     def _open(self, *, writing: bool = False) -> Iterator[UndoStore]:
-        with transaction(self._folder) as store:
+        with jobs_settled(self._root), transaction(self._folder) as store:
             recover(store, self._root)
             for live in store.records(self._root, only_open=True) if writing else ():
-                raise TykeError(f'"{live.label}" is still running here. Let it end, or stop it.')
+                # Another conversation's call would take what is restored for its own doing.
+                if not live.job and (
+                    live.pending or self._conversation in (None, live.conversation)
+                ):
+                    raise TykeError(
+                        f'"{live.label}" is still running here. Let it end, or stop it.'
+                    )
             yield store
 
     def _records(self, store: UndoStore) -> Iterator[StepRecord]:
-        return (r for r in store.records(self._root) if not r.open or store.last_change(r.id))
+        records = store.records(self._root, conversation=self._conversation)
+        return (r for r in records if not r.open or store.last_change(r.id))
 
     def _restore(self, store: UndoStore, step: str | None, *, undo: bool) -> Report | None:
         """What an earlier attempt left alone goes first, if any of it can be restored by now."""
         stuck = None
         for record in self._records(store):
-            if step not in (None, record.id):
+            if step not in (None, record.id) or (record.unsure and undo and step is None):
                 continue
             due = record.undone != undo or record.restoring is not None
             tried = bool(record.left) and record.left_by_undo == undo and record.restoring is None
@@ -129,7 +142,7 @@ class UndoHistory:
         for repository in (git.Repository(key) for key in restored if key in repositories):
             changes = repository.part(plan.changes)
             forward = {key: PathChange(new, old) for key, (old, new) in changes.items()}
-            if moves := repository.moves(store, self._root, forward):
+            if moves := repository.moves(store, self._root, forward, repositories[repository.key]):
                 notes.append(f"In {repository.key}: {listed(moves)}.")
         if record.undone != undo:
             notes.append(STILL_THERE.format("undo" if undo else "redo"))
@@ -140,6 +153,8 @@ class UndoHistory:
             notes.append(
                 f"Changed by someone else during the run, and undone only that far: {names}"
             )
+        if undo and (unsure := self._unsure(store, record)):
+            notes.append(UNSURE.format(listed(unsure), command("undo --jobs")))
         if unsaved := {k: why for k, why in record.unsaved.items() if k not in plan.changes}:
             notes.append(f"Not saved, so left as they are: {wording.with_reasons(unsaved)}.")
         return Report(
@@ -152,11 +167,18 @@ class UndoHistory:
             undo,
         )
 
+    def _unsure(self, store: UndoStore, record: StepRecord) -> list[str]:
+        """What changed beside the jobs that a step started."""
+        others = store.records(self._root, conversation=record.conversation)
+        found = (r for r in others if r.unsure and not r.undone and r.turn == record.turn)
+        return [path for other in found for path in _summary(store, other).paths]
+
 
 def forget(root: Path) -> None:
     """Erase a workspace's steps, and the copies of its files that no other workspace needs."""
     if default_folder().exists():
         with transaction() as store:
+            roots.follow(store, root.resolve())
             forget_workspace(store, root.resolve())
 
 
@@ -176,4 +198,5 @@ def _summary(store: UndoStore, record: StepRecord) -> Summary:
         record.id,
         record.conversation,
         record.turn,
+        record.unsure,
     )

@@ -22,7 +22,8 @@ def prune(store: UndoStore) -> None:
 def forget_workspace(store: UndoStore, root: Path) -> None:
     for record in list(store.records(root)):
         store.delete(record.id)
-    store.db.execute("DELETE FROM notices WHERE root = ?", (os.fsencode(root),))
+    for table in ("notices", "roots"):
+        store.db.execute(f"DELETE FROM {table} WHERE root = ?", (os.fsencode(root),))
     for (path,) in store.db.execute("SELECT path FROM folders").fetchall():
         if Path(os.fsdecode(path)).is_relative_to(root):
             store.db.execute("DELETE FROM folders WHERE path = ?", (path,))

@@ -30,6 +30,7 @@ class FileState(NamedTuple):
     uid: int
     gid: int
     staged: str = ""  # for git's index: a digest of what is staged, without the cached stats
+    attributes: str = ""  # the extended ones, as JSON with their values in hex
 
     @property
     def is_folder(self) -> bool:
@@ -131,8 +132,10 @@ class StepRecord:
     left: list[str] = field(default_factory=list)  # what the last undo or redo could not restore
     left_by_undo: bool = True
     open: bool = True
-    killed: bool = False
+    killed: bool = False  # and what it changed cannot be told exactly from what came after
     undone: bool = False
+    job: bool = False  # it only holds the snapshot of a running job
+    unsure: bool = False  # made while a job ran, by it or by someone else
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -151,6 +154,8 @@ class StepRecord:
             "open": self.open,
             "killed": self.killed,
             "undone": self.undone,
+            "job": self.job,
+            "unsure": self.unsure,
         }
 
     @classmethod
@@ -171,4 +176,6 @@ class StepRecord:
             open=data["open"],
             killed=data["killed"],
             undone=data["undone"],
+            job=data.get("job", False),
+            unsure=data.get("unsure", False),
         )

@@ -1,14 +1,14 @@
 """What the history of steps tells a front end: summaries, reports and diffs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from stat import filemode
 
 from tyke.core.text import listed
 from tyke.safety import changes as wording
-from tyke.safety.undo import contents, git
-from tyke.safety.undo.records import PathChange, PathChanges
+from tyke.safety.undo import contents, git, renames
+from tyke.safety.undo.records import PathChange, PathChanges, same
 from tyke.safety.undo.store import UndoStore
 
 MOST_LINES = 20  # of each kind in a report
@@ -23,6 +23,7 @@ class Summary:
     id: str = ""
     conversation: str = ""
     turn: int = 0
+    unsure: bool = False  # made while a job ran, by it or by someone else
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,27 @@ def diff(
     store: UndoStore,
     root: Path,
     changes: PathChanges,
-    repositories: Collection[str],
+    repositories: Mapping[str, dict[str, str]],
     hidden: Collection[str],
 ) -> str:
     """The user's files, then a line for each repository, then a count of the `hidden`."""
     keys = git.collapse(sorted(changes), repositories)
     plain = [key for key in keys if key not in repositories]
-    parts = [_diff(store, key, changes[key]) for key in plain if key not in hidden]
+    shown = {key: changes[key] for key in plain if key not in hidden}
+    moved = renames.find(store, shown)
+    sources, parts = {new: old for old, new in moved.items()}, []
+    for key, change in shown.items():
+        if source := sources.get(key):
+            if not wording.went_along(source, moved):
+                parts.append(f"renamed {source} -> {key}\n")
+            if not same(*(edit := PathChange(shown[source].old, change.new))):
+                parts.append(_diff(store, key, edit))
+        elif key not in moved:
+            parts.append(_diff(store, key, change))
     for repository in map(git.Repository, keys[len(plain) :]):
-        moves = repository.moves(store, root, repository.part(changes))
+        moves = repository.moves(
+            store, root, repository.part(changes), repositories[repository.key]
+        )
         parts.append(f"{repository.key}: {listed(moves) or 'changed'}\n")
     if hidden:
         parts.append(f"Also changed: {wording.count_ignored(hidden)}\n")

@@ -2,17 +2,18 @@
 
 import errno
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from stat import S_IMODE, S_ISLNK
+from stat import S_IMODE, S_ISLNK, S_ISREG
 
 from tyke.core.errors import TykeError
 from tyke.safety.undo import git
 from tyke.safety.undo.contents import FULL, private
-from tyke.safety.undo.files import is_real
+from tyke.safety.undo.files import is_real, put_attributes
 from tyke.safety.undo.plan import RestorePlan
 from tyke.safety.undo.records import FileState, PathChange, StepRecord, same_content
 from tyke.safety.undo.snapshot import absolute, parents
@@ -159,6 +160,7 @@ class Restore:
             if not (there and there.is_folder):
                 os.mkdir(path, 0o700)
                 _own(path, wanted)
+                put_attributes(path, wanted)
         elif not (there and same_content(there, wanted)):
             self._write(path, wanted, was_deleted=not there)
         elif there.mode != wanted.mode and not S_ISLNK(wanted.mode):
@@ -178,10 +180,15 @@ class Restore:
             with open(draft, "xb", opener=private) as file:
                 self._store.contents.write(wanted.digest, file, path)
             _own(draft, wanted)
+            put_attributes(draft, wanted)
             os.chmod(draft, S_IMODE(wanted.mode))
             if was_deleted:  # an edited file counts as modified now, so that builds notice
                 os.utime(draft, ns=(wanted.mtime_ns, wanted.mtime_ns))
-        os.replace(draft, path)
+        if not was_deleted and _shares_inode(path, wanted):
+            shutil.copy(draft, path)
+            os.unlink(draft)
+        else:
+            os.replace(draft, path)
 
     def _checked(self, key: str) -> str:
         """The path of `key`, which is not behind a link."""
@@ -216,6 +223,13 @@ class Restore:
                 ) from error
             crowded = error.errno == errno.ENOTEMPTY
             self.plan.leave(key, CROWDED if crowded else error.strerror or str(error))
+
+
+def _shares_inode(path: str, wanted: FileState) -> bool:
+    """Whether a file was changed in place, and so under its other names too."""
+    stat = os.lstat(path)
+    linked = S_ISREG(stat.st_mode) and stat.st_nlink > 1 and stat.st_ino == wanted.inode
+    return linked and wanted.is_file and os.access(path, os.W_OK)
 
 
 def _own(path: str, wanted: FileState) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
 from tyke.safety.ignore import NOISE, Ignore, matches
-from tyke.safety.undo import git
+from tyke.safety.undo import git, pulse, roots
 from tyke.safety.undo.files import age_when_moved
 from tyke.safety.undo.records import (
     LOCKED,
@@ -19,27 +21,52 @@ from tyke.safety.undo.records import (
     same,
     same_content,
 )
-from tyke.safety.undo.snapshot import Scan, absolute, differences
+from tyke.safety.undo.snapshot import Scan, absolute, differences, parents
 from tyke.safety.undo.store import UndoStore
 
 CLOCK_SLACK = 0.02  # seconds: the kernel stamps files from a coarser clock
 
+# For each of this process's running jobs: its recorder's `settled`, and its workspace.
+recorders: dict[Callable[[], AbstractContextManager[None]], Path] = {}
+
+
+@contextmanager
+def jobs_settled(root: Path) -> Iterator[None]:
+    """Record what this process's jobs did in `root`. What the block does is not their work."""
+    with ExitStack() as stack:
+        for settled, workspace in list(recorders.items()):
+            if workspace == root:
+                stack.enter_context(settled())
+        yield
+
 
 def recover(store: UndoStore, root: Path) -> None:
-    """Finish the steps whose runs were killed."""
+    """Find a workspace's steps if it has moved, and finish those whose runs were killed."""
+    roots.follow(store, root)
     for record in store.records(root, only_open=True):
-        if not store.alive(record.id):
-            record.killed = record.pending is not None
-            finish(store, root, record)
+        if store.alive(record.id):
+            continue
+        if before := record.pending:
+            record.pending = None
+            after, changes = compare(store, root, before)
+            repositories = {*before.repositories, *after.repositories}
+            if ended := pulse.ended_ns(store.folder, record.id):
+                changes, record.killed = _until(ended, root, changes, repositories)
+            else:
+                record.killed = True
+            add_changes(store, root, record, before, after, changes)
+        finish(store, root, record)
 
 
 def finish(store: UndoStore, root: Path, record: StepRecord) -> None:
     settle(store, root, record)
-    record.open = False
+    record.open = record.job = False
     if at := store.last_change(record.id):
         store.save(root, record, at)
     else:
         store.delete(record.id)
+    store.checkpoint()
+    pulse.remove(store.folder, record.id)
 
 
 def settle(
@@ -49,13 +76,36 @@ def settle(
     if not (before := record.pending):
         return {}
     record.pending = None
+    after, changes = compare(store, root, before)
+    found = add_changes(store, root, record, before, after, changes, wrote_git=wrote_git)
+    store.save(root, record, time.time())
+    return found
+
+
+def compare(store: UndoStore, root: Path, before: Snapshot) -> tuple[Snapshot, PathChanges]:
+    """A snapshot of the same paths as they are now, and what differs."""
     after = Scan(store, root, earlier=before).take(before.paths, before.hidden, before.tops)
     changes = differences(store, before, after)
     if before.version == 1:
         changes = {k: c for k, c in changes.items() if not {".git", ".env"} & {*Path(k).parts}}
+    return after, changes
+
+
+def add_changes(
+    store: UndoStore,
+    root: Path,
+    record: StepRecord,
+    before: Snapshot,
+    after: Snapshot,
+    changes: PathChanges,
+    *,
+    wrote_git: bool = True,
+) -> dict[str, bool]:
+    """Add to a step some of what `compare` found. The caller saves the record."""
+    changes = dict(changes)
     _mark_moved_in(store, root, record, changes)
-    # What another run recorded meanwhile is that run's doing.
-    for key, theirs in store.changes_of_others(root, record.id, before.at).items():
+    # What a job or another run recorded meanwhile is not recorded twice.
+    for key, theirs in store.recorded_since(root, before.at).items():
         if (change := changes.pop(key, None)) and not same(theirs, change.new):
             changes[key] = PathChange(theirs, change.new)
     repositories = {*before.repositories, *after.repositories}
@@ -83,7 +133,6 @@ def settle(
             store.put_change(record.id, key, PathChange(old, new), now, key in ignored)
     lost = {k: why for k, why in after.unsaved.items() if why in (TOO_MANY, LOCKED)}
     record.unsaved |= {key: why for key, why in lost.items() if key in before.folders}
-    store.save(root, record, now)
     return {key: key in ignored for key in changes}
 
 
@@ -104,6 +153,36 @@ def irreversible(store: UndoStore, record: StepRecord) -> dict[str, str]:
         elif new and new.unsaved and new.stamp not in olds:
             found[key] = new.unsaved
     return found
+
+
+def _until(
+    ended_ns: int, root: Path, changes: PathChanges, repositories: set[str]
+) -> tuple[PathChanges, bool]:
+    """The changes that were made before a run died, and whether any of them is in doubt."""
+
+    @cache
+    def written_since(key: str) -> bool | None:
+        try:
+            stat = os.lstat(absolute(root, key))
+        except OSError:
+            return None
+        return max(stat.st_ctime_ns, stat.st_mtime_ns) >= ended_ns  # Windows has no true ctime
+
+    later = {key: new for key, (_, new) in changes.items() if new and written_since(key)}
+    gone = {old.stamp: key for key, (old, new) in changes.items() if old and not new}
+    moves = {gone[new.stamp]: key for key, new in later.items() if new.stamp in gone}
+    moved = {*moves, *moves.values()}
+    ours, doubt = {}, False
+    for key, change in changes.items():
+        if git.owner(key, repositories):  # its files go back together or not at all
+            doubt = doubt or key in later
+        elif key in later or not moved.isdisjoint((key, *parents(key))):
+            continue
+        if not change.new:  # a deletion leaves its time only on the folder
+            folders = (written_since(up) for up in (*parents(key), "."))
+            doubt = doubt or next((each for each in folders if each is not None), False)
+        ours[key] = change
+    return ours, doubt
 
 
 def _ignored(root: Path, changes: PathChanges, record: StepRecord) -> set[str]:
@@ -139,7 +218,9 @@ def _without_others_work(
     changes: PathChanges,
 ) -> PathChanges:
     """A call's changes to a repository. The step gives up whatever someone else has built on."""
-    theirs = repository.done_elsewhere(root, changes)
+    theirs = repository.done_elsewhere(store, root, changes, repository.listings(before))
+    if theirs == changes.keys():
+        record.shared.append(repository.key)
     if theirs:
         dropped = theirs.union(repository.new_objects(changes))
         changes = {key: change for key, change in changes.items() if key not in dropped}

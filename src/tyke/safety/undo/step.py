@@ -7,17 +7,23 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tyke.core.errors import TykeError
 from tyke.core.events import Notice, RunIO
 from tyke.safety import changes
+from tyke.safety.undo import renames, roots
 from tyke.safety.undo.git import collapse, folders_of
 from tyke.safety.undo.prune import prune
-from tyke.safety.undo.records import DEPENDENCIES, SPECIAL, StepRecord
-from tyke.safety.undo.settle import finish, irreversible, recover, settle
+from tyke.safety.undo.pulse import Pulse
+from tyke.safety.undo.records import DEPENDENCIES, SPECIAL, Snapshot, StepRecord
+from tyke.safety.undo.settle import finish, irreversible, jobs_settled, recover, settle
 from tyke.safety.undo.snapshot import Scan
-from tyke.safety.undo.store import RunLock, transaction
+from tyke.safety.undo.store import RunLock, UndoStore, transaction
 from tyke.safety.workspace import SOUL, Workspace
+
+if TYPE_CHECKING:
+    from tyke.safety.undo.background import JobRecorder
 
 MOST_UNSAVED = 1000  # that a step remembers by name
 SLOW_SECONDS = 3
@@ -43,9 +49,13 @@ class UndoStep:
         self.id = os.urandom(8).hex()
         self.irreversible: dict[str, str] = {}  # the changes that undo cannot take back, and why
         self.ignored: set[str] = set()  # the paths that commands changed and git ignores
+        # Once it is closed: the paths that differ from its start, and the new names among them.
+        self.changed: list[str] | None = None
+        self.renamed: dict[str, str] = {}
         self._workspace, self._root, self._folder = workspace, workspace.root, store
         self._label, self._conversation, self._turn = _short(label), conversation, turn
         self._claim: RunLock | None = None
+        self._pulse: Pulse | None = None
         self._stored = False
         self._io = RunIO()
 
@@ -67,14 +77,14 @@ class UndoStep:
         root, hidden = self._root, self._workspace.secret_paths
         harmless = (SPECIAL, DEPENDENCIES) if paths is None else (SPECIAL,)
         if paths is None:
-            paths = [root, *(f for f in folders_of(root)[:1] if not f.is_relative_to(root))]
+            paths = self._everything()
         secret = tuple(os.path.join(path, "") for path in hidden)
         paths = [path for path in paths if not os.path.join(path, "").startswith(secret)]
         above = {
             up for folder in {path.parent for path in paths} for up in (folder, *folder.parents)
         }
         parents = [up for up in above if not os.path.lexists(up)]
-        with transaction(self._folder, io.cancel) as store:
+        with jobs_settled(root), transaction(self._folder, io.cancel) as store:
             self._claim = self._claim or store.claim(self.id)
             recover(store, root)
             fresh = StepRecord(self.id, self._label, time.time(), self._conversation, self._turn)
@@ -87,7 +97,10 @@ class UndoStep:
             store.save(root, record, shot.at)
             named = islice(shot.unsaved.items(), MOST_UNSAVED)
             news = {key: why for key, why in named if store.first_notice(root, key)}
+            roots.remember(store, root)
             prune(store)
+            self._pulse = self._pulse or Pulse(store.folder, self.id, root)
+            self._pulse.beat()
         self._stored = True
         if news:
             io.emit(Notice(f"Undo cannot bring back: {changes.with_reasons(news)}.", "warn"))
@@ -111,9 +124,10 @@ class UndoStep:
         if not self._stored:
             return ()
         try:
-            with transaction(self._folder) as store:
+            with jobs_settled(self._root), transaction(self._folder) as store:
                 record = store.record(self.id)
                 keys = settle(store, self._root, record, wrote_git=git)
+                roots.remember(store, self._root)
                 lost = irreversible(store, record)
                 prune(store)
         except TykeError as error:  # the snapshot from before is safe, and is compared later
@@ -129,15 +143,44 @@ class UndoStep:
         """Paths that `after` returned, on one line, with the ignored ones as a count."""
         return changes.describe(changed, self.ignored)
 
+    def job_recorder(self, *, git: bool) -> "JobRecorder":
+        """For a job that the current call starts. `git` is as in `after`."""
+        from tyke.safety.undo.background import JobRecorder
+
+        with transaction(self._folder) as store:
+            origin = store.record(self.id)
+        scope = Snapshot(self._keys(self._everything()), self._keys(self._workspace.secret_paths))
+        return JobRecorder(self._root, self._folder, origin, scope, git=git)
+
     def close(self) -> None:
         if not (claim := self._claim):
             return
         self._claim = None
         # On a full disk the step stays open, and is finished as that of a killed run would be.
-        with closing(claim), suppress(TykeError), transaction(self._folder) as store:
+        with closing(claim), suppress(TykeError):
+            if self._pulse:
+                self._pulse.close()
             if self._stored:
-                finish(store, self._root, store.record(self.id))
-                prune(store)
+                with jobs_settled(self._root), transaction(self._folder) as store:
+                    record = store.record(self.id)
+                    finish(store, self._root, record)
+                    self._sum_up(store, record)
+                    prune(store)
+
+    def _sum_up(self, store: UndoStore, record: StepRecord) -> None:
+        found, ignored = store.changes(self.id), store.ignored_paths(self.id)
+        keys = collapse(sorted(found), record.repositories)
+        self.changed = [self._show(key) for key in keys]
+        self.ignored = {self._show(key) for key in ignored}
+        self.irreversible = {self._show(k): why for k, why in irreversible(store, record).items()}
+        plain = {key: found[key] for key in (found.keys() & keys) - ignored}
+        moved = renames.find(store, plain)
+        self.renamed = {self._show(old): self._show(new) for old, new in moved.items()}
+
+    def _everything(self) -> list[Path]:
+        """What a command can change: the workspace, and a repository that it is part of."""
+        root = self._root
+        return [root, *(each for each in folders_of(root)[:1] if not each.is_relative_to(root))]
 
     def _show(self, key: str) -> str:
         if os.path.isabs(key) or os.path.basename(key) in SOUL:

@@ -15,7 +15,7 @@ from tyke.core.errors import TykeError
 from tyke.safety.undo.contents import Contents
 from tyke.safety.undo.records import FileState, PathChange, PathChanges, StepRecord, file_state
 
-VERSION = 2
+VERSION = 3
 PATIENCE = 120  # seconds to wait for other runs, which may be taking their first snapshots
 
 SCHEMA = (
@@ -31,6 +31,9 @@ SCHEMA = (
     # The unsaved paths that the user has been told of.
     "TABLE notices (root BLOB, path BLOB, PRIMARY KEY (root, path)) WITHOUT ROWID",
 )
+# Since version 3: the folder that each history belongs to. `root` is what its steps are filed
+# under, which is its `path` unless another folder has taken that.
+ROOTS = "TABLE roots (root BLOB PRIMARY KEY, path BLOB, id TEXT)"
 # The steps of this process. Pyodide has no file locks to show that they are alive.
 _claimed: set[str] = set()
 
@@ -46,10 +49,14 @@ class UndoStore:
             return {}
         return {k: FileState(*v) for k, v in json.loads(self.contents.get(name)).items()}
 
-    def records(self, root: Path, *, only_open: bool = False) -> Iterator[StepRecord]:
-        """A workspace's steps, the last touched first."""
-        query = "SELECT id FROM steps WHERE root = ? AND open >= ? ORDER BY at DESC"
-        rows = self.db.execute(query, (os.fsencode(root), only_open)).fetchall()
+    def records(
+        self, root: Path, *, only_open: bool = False, conversation: str | None = None
+    ) -> Iterator[StepRecord]:
+        """A workspace's steps, or one conversation's, the last touched first."""
+        query = """SELECT id FROM steps WHERE root = :root AND open >= :open
+            AND (:of IS NULL OR json_extract(data, '$.conversation') = :of) ORDER BY at DESC"""
+        asked = {"root": os.fsencode(root), "open": only_open, "of": conversation}
+        rows = self.db.execute(query, asked).fetchall()
         return (self.record(name) for (name,) in rows)
 
     def record(self, step: str) -> StepRecord:
@@ -97,11 +104,18 @@ class UndoStore:
         query = "SELECT 1 FROM changes INDEXED BY changes_unsaved WHERE step = ? AND unsaved = 1"
         return bool(self.db.execute(query, (step,)).fetchone())
 
-    def changes_of_others(self, root: Path, step: str, since: float) -> dict[str, FileState | None]:
-        """The states in which other steps left paths after the time `since`."""
+    def last_written(self, filed: bytes, most: int) -> list[tuple[str, FileState]]:
+        """Both sides of the latest changes of the steps that are filed under some root."""
         query = """SELECT path, states FROM steps CROSS JOIN changes ON step = id
-            WHERE root = ? AND id != ? AND steps.at >= ? AND changes.at > ? ORDER BY changes.at"""
-        rows = self.db.execute(query, (os.fsencode(root), step, since, since))
+            WHERE root = ? ORDER BY steps.at DESC LIMIT ?"""
+        rows = self.db.execute(query, (filed, most))
+        return [(os.fsdecode(path), s) for path, states in rows for s in _change(states) if s]
+
+    def recorded_since(self, root: Path, since: float) -> dict[str, FileState | None]:
+        """The states in which steps left paths after the time `since`."""
+        query = """SELECT path, states FROM steps CROSS JOIN changes ON step = id
+            WHERE root = ? AND steps.at >= ? AND changes.at > ? ORDER BY changes.at"""
+        rows = self.db.execute(query, (os.fsencode(root), since, since))
         return {os.fsdecode(path): _change(states).new for path, states in rows}
 
     def put_change(self, step: str, key: str, change: PathChange, at: float, ignored: bool) -> None:
@@ -188,7 +202,7 @@ def transaction(
             if version > VERSION:
                 raise TykeError(f"{folder} was written by a newer tyke. Upgrade to open it.")
             if version < VERSION:
-                _upgrade(store)
+                _upgrade(store, version)
             yield store
             db.execute("COMMIT")
     except (FileNotFoundError, sqlite3.DatabaseError, zlib.error) as error:
@@ -206,7 +220,15 @@ def _unwritable(folder: Path, error: Exception) -> TykeError:
     )
 
 
-def _upgrade(store: UndoStore) -> None:
+def _upgrade(store: UndoStore, version: int) -> None:
+    if version < 2:
+        _to_version_2(store)
+    store.db.execute(f"CREATE {ROOTS}")
+    store.db.execute("DELETE FROM folders")  # the cached states lack extended attributes
+    store.db.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _to_version_2(store: UndoStore) -> None:
     """Set up an empty store, or one of version 1, which kept a step's changes in its record."""
     db = store.db
     db.execute("DROP TABLE IF EXISTS folders")
@@ -217,7 +239,6 @@ def _upgrade(store: UndoStore) -> None:
         for key, (old, new, at) in data.pop("changes").items():
             store.put_change(step, key, PathChange(file_state(old), file_state(new)), at, False)
         db.execute("UPDATE steps SET data = ? WHERE id = ?", (json.dumps(data), step))
-    db.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _change(states: str) -> PathChange:
@@ -227,7 +248,7 @@ def _change(states: str) -> PathChange:
 
 def _connect(path: Path, timeout: float) -> sqlite3.Connection:
     path.touch(0o600)
-    return sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
 
 
 def _begin(db: sqlite3.Connection, pragma: str) -> bool:

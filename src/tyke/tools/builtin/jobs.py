@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import stat
 import sys
 import threading
 import time
@@ -10,13 +13,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tyke.core.cancel import Cancelled, CancelToken
-from tyke.core.errors import ToolError
+from tyke.core.errors import ToolError, TykeError
 from tyke.core.resources import Resources
 from tyke.safety.plan import Plan, Right, ToolOutput
 from tyke.tools.base import ToolContext
 
 if TYPE_CHECKING:
     from tyke.safety.sandbox import Shell
+    from tyke.safety.undo.background import JobRecorder
 
 MOST_RUNNING = 16
 WAIT = 2.0  # seconds for new output; each look in a row that finds none adds as much again
@@ -108,8 +112,8 @@ class Job:
         self._capture, self._lock, self._cancel = Capture(context), threading.Lock(), CancelToken()
         self._news, self._over = threading.Event(), threading.Event()
         self._quiet_looks, self._told = 0, set[str]()
-        # Linux kills a sandbox when the thread that started it ends, so this one stays with it.
-        threading.Thread(target=self._run, args=(context.shell(),), daemon=True).start()
+        self._recorder = None if self._readonly else _recorder(context, held)
+        threading.Thread(target=self._live, args=(context.shell(),), daemon=True).start()
 
     @property
     def running(self) -> bool:
@@ -156,7 +160,20 @@ class Job:
         cancel.check()
         self._over.wait(SETTLE)
 
+    def _live(self, shell: Shell) -> None:
+        try:
+            if self._recorder:
+                self._recorder.run(lambda: self._run(shell), traced=_traceable(shell))
+            else:
+                self._run(shell)
+        except TykeError as error:
+            self._fail(error)
+        finally:
+            self._over.set()
+            self._news.set()
+
     def _run(self, shell: Shell) -> None:
+        """Linux kills a sandbox when the thread that started it ends, so this stays with it."""
         from tyke.safety.process import command_line
 
         # The shell must outlast what the line starts with &, as that would end with it.
@@ -176,13 +193,30 @@ class Job:
                 self._add(ended.taken_back and f"\n{ended.taken_back}")
                 self.code = ended.code
         except (ToolError, OSError) as error:
-            self._add(str(error))
-            self.code = 126  # as shells report a command that cannot be run
-        finally:
-            self._over.set()
-            self._news.set()
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        self._add(str(error))
+        self.code = 126  # as shells report a command that cannot be run
 
     def _add(self, text: str) -> None:
         with self._lock:
             self._capture.add(text)
             self._news.set()
+
+
+def _recorder(context: ToolContext, held: Set[Right]) -> JobRecorder | None:
+    from tyke.safety.undo import UndoStep
+
+    step = context.step and context.step()
+    if not isinstance(step, UndoStep):  # a batch's item works on copies
+        return None
+    return step.job_recorder(git="git" in held or not context.shell().confined)
+
+
+def _traceable(shell: Shell) -> bool:
+    """A traced job must end with tyke and gain no privileges, and sandlock traces it already."""
+    program = shutil.which("bwrap")
+    if not (program and shell.sandbox and shell.sandbox.name == "bubblewrap"):
+        return False
+    return not os.stat(program).st_mode & stat.S_ISUID

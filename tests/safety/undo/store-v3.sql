@@ -1,0 +1,21 @@
+-- A store of version 3, which every later tyke must open.
+BEGIN TRANSACTION;
+CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB);
+INSERT INTO "blobs" VALUES('01d09d19c2139a46aebfb577780d123d7396e972',X'7801CBCF49E1020003D6014A');
+INSERT INTO "blobs" VALUES('7aa7a5359173d05b63cfd682e3c38487f3cb4f7f',X'7801CB4B2DE7020003E30155');
+INSERT INTO "blobs" VALUES('d9175d1b58eb0ff3886bb4523d1e7881abcc7278',X'780135CD3B0AC3301045D1AD88A943F068BECA56221763D94A9F4F65BC772B81C0BBDD81B743C02DDD89D0FD92C0222C84A4A0D13AC9A2D4FAAA9E376AE4ECD6A92DDCADC3B0DF32B28A61E284565C9110B3B37A41111B60FAEFA7F70A9FD7F6BCBEE351C76B05CB2ACA150E988F13C6402077');
+INSERT INTO "blobs" VALUES('696fc95dcb413df1456911eb381dd5ecfdeaaf8c',X'7801A58EBB0A023114447F25DC5A2437F7197FC56C917D44B0117C54CBFEBB51B0104B61A63BCC9C152A1CC29108DD7701AC56AB4292D1688E322A4D6D564F0B4DE4ECD6681AB95983CEBE9A90550C0307B4EC8A84989CD5338A5807E2276F7A2DF0B82DD7FDBD9E4A7F2D604945B9C006431F3B5FC6FF5DF4CB254B94188DE9C70586ED0920CE395B');
+CREATE TABLE changes (step TEXT, path BLOB, at REAL, unsaved INT, ignored INT, states TEXT, PRIMARY KEY (step, path)) WITHOUT ROWID;
+INSERT INTO "changes" VALUES('cea070147281890b',X'61',1.79861311285845470423e+09,0,0,'[[33188, "01d09d19c2139a46aebfb577780d123d7396e972", "", "2146571 4 1798613112766793124", 0, 0, 0, "", "{\"user.tag\": \"726564\"}"], [33188, "7aa7a5359173d05b63cfd682e3c38487f3cb4f7f", "", "2146571 4 1798613112846891557", 0, 0, 0, "", "{\"user.tag\": \"726564\"}"]]');
+INSERT INTO "changes" VALUES('f0a8ee1dcabe01e6',X'6A6F62',1.79861311295939493176e+09,0,0,'[null, [33188, "7aa7a5359173d05b63cfd682e3c38487f3cb4f7f", "", "2146576 4 1798613112950500743", 0, 0, 0, "", ""]]');
+CREATE TABLE folders (path BLOB PRIMARY KEY, fingerprint TEXT, listing TEXT, small_bytes INT, large_bytes INT, unsaved TEXT, subfolders BLOB, at REAL);
+CREATE TABLE notices (root BLOB, path BLOB, PRIMARY KEY (root, path)) WITHOUT ROWID;
+CREATE TABLE roots (root BLOB PRIMARY KEY, path BLOB, id TEXT);
+INSERT INTO "roots" VALUES(X'',X'','[65024, 2146570, 1798613112757780123, 1798613112761780123]');
+CREATE TABLE steps (id TEXT PRIMARY KEY, root BLOB, at REAL, open INT, data TEXT);
+INSERT INTO "steps" VALUES('cea070147281890b',X'',1.79861311285845470423e+09,0,'{"id": "cea070147281890b", "label": "a run", "started": 1798613112.8182514, "conversation": "c0ffee00", "turn": 1, "unsaved": {}, "shared": [], "repositories": {}, "pending": null, "restoring": null, "left": [], "left_by_undo": true, "open": false, "killed": false, "undone": false, "job": false, "unsure": false}');
+INSERT INTO "steps" VALUES('f0a8ee1dcabe01e6',X'',1.79861311295978474611e+09,0,'{"id": "f0a8ee1dcabe01e6", "label": "a run", "started": 1798613112.8182514, "conversation": "c0ffee00", "turn": 1, "unsaved": {}, "shared": [], "repositories": {}, "pending": null, "restoring": null, "left": [], "left_by_undo": true, "open": false, "killed": false, "undone": false, "job": false, "unsure": true}');
+CREATE INDEX changes_unsaved ON changes (step, unsaved) WHERE unsaved = 1;
+CREATE INDEX folders_fingerprint ON folders (fingerprint);
+COMMIT;
+PRAGMA user_version = 3;
