@@ -7,6 +7,7 @@ from tyke.core.encoding import decode, encode_like, open_text
 
 WESTERN = "Müller,£42|café|créé|£5|São João|Don’t|20°C|it’s “fine” – 5 €|Tea,£3\nCake,£4".split("|")
 WESTERN.append("café\r\nthé\r\n£££ é")
+WESTERN += ["item,price\ntea,£3.20\n", "naïve", "x = 'é'", "¥2000", "a – b", "5 µg, 3 m²"]
 JAPANESE = "名前,金額\r\n田中,4200|こんにちは|東京|テスト|id,name\n1,山田太郎".split("|")
 
 
@@ -15,11 +16,16 @@ JAPANESE = "名前,金額\r\n田中,4200|こんにちは|東京|テスト|id,nam
     [
         *((text, "cp1252") for text in WESTERN),
         *((text, "cp932") for text in JAPANESE),
+        ("city,n\nŁódź,5\n", "cp1250"),
+        ("1,Smith,shipped on time\n" * 500 + "2,Dvořák,late\n", "cp1250"),
+        ("name\nYılmaz\nAyşe\nÇağrı\nİzmir\n", "cp1254"),
+        ("όνομα,πόλη\nΝίκος,Αθήνα\n", "cp1253"),
         ("Имя;Сумма\nИванов;42\n", "cp1251"),
         ("这是一个中文文本文件，用于测试。", "gb18030"),
         ("이름,금액\n김철수,42\n", "cp949"),
         *(("a log, é\r\n", form) for form in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
     ],
+    ids=lambda value: ascii(value[-20:]),
 )
 def test_short_files_are_read_and_written_in_their_own_encoding(text, encoding):
     data = text.encode(encoding)

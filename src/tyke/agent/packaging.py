@@ -17,7 +17,7 @@ from tyke.core.errors import TykeError
 # What the core, the providers and the file tools import: by module, the distribution. Each is
 # pure Python, or works without its compiled part.
 LIBRARIES = {
-    "charset_normalizer": "charset-normalizer",
+    "chardet": "chardet",
     "fastjsonschema": "fastjsonschema",
     "filelock": "filelock",
     "json_repair": "json-repair",
@@ -55,9 +55,12 @@ def runtime_files(parts: Iterable[str], libraries: Mapping[str, str]) -> dict[st
         if not (spec := find_spec(module)) or not spec.origin:
             raise TykeError(f"{distribution} is missing. Install tyke again.")
         origin = Path(spec.origin)
-        for path in origin.parent.rglob("*.py") if spec.submodule_search_locations else [origin]:
-            top = origin.parents[1 if spec.submodule_search_locations else 0]
-            files[path.relative_to(top).as_posix()] = path.read_bytes()
+        if not spec.submodule_search_locations:
+            files[origin.name] = origin.read_bytes()
+            continue
+        for name, path in _walk(origin.parent):
+            if path.suffix in (".py", ".bin"):  # chardet's statistics are .bin files
+                files[f"{module}/{name.as_posix()}"] = path.read_bytes()
     for distribution in ("tyke", *libraries.values()):
         for file in metadata.files(distribution) or ():
             if re.search(r"\.dist-info/.*(LICEN[CS]E|COPYING|NOTICE)", file.as_posix()):

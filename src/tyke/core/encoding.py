@@ -5,14 +5,14 @@ import io
 import json
 import re
 from contextlib import suppress
+from itertools import islice
 from typing import IO, NamedTuple
 
 SAMPLE = 65_536
-# On a short file the detector takes "São João" for Japanese and "café" for Russian. Other scripts
-# are therefore candidates only where bytes past ASCII come in mixed runs, or spell Shift_JIS kana.
 WESTERN = "cp1252"
-CANDIDATES = (WESTERN, "cp932", "gb18030", "cp949", "cp1251")  # the earlier wins a tie
-OTHER_SCRIPT = rb"([\x80-\xff])(?!\1)[\x80-\xff]{2}|[\x81-\x83].[\x81-\x83]|[\x81\x8d\x8f\x90\x9d]"
+LEAD = 2  # how many times likelier another encoding must be: a lone £ is Ł in Windows-1250
+WORD = rb"(?<![0-9<-\xff])[0-9<-\x7f]*+[\x80-\xff][0-9<-\xff]*"  # with a byte past ASCII
+TELLING = rb"\D{3}|[\x80-\xff]{2}"  # unlike £3, 20°C or m², which are no words of any language
 
 
 class Decoded(NamedTuple):
@@ -67,17 +67,22 @@ def encode_like(old: bytes, text: str) -> bytes:
 
 
 def _legacy(data: bytes) -> str:
-    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
+    """chardet is shown only the words past ASCII, which the rest of a table would drown."""
+    words = dict.fromkeys(match[0] for match in islice(re.finditer(WORD, data), 5_000))
+    sample = b"".join(word + b" " for word in words if re.search(TELLING, word))
     text = sample.decode(errors="ignore")
-    if len(text) - len(text.encode("ascii", "ignore")) >= len(sample) - len(text.encode()):
+    letters = len(text) - len(text.encode("ascii", "ignore"))
+    if letters and letters >= len(sample) - len(text.encode()):
         return "utf-8"  # more of it is UTF-8 than is not, as in a log that was cut
-    if not re.search(OTHER_SCRIPT, sample):
-        return WESTERN
-    from charset_normalizer import from_bytes
+    import chardet
 
-    sample = sample[: sample.find(b"\n", SAMPLE) + 1 or None]
-    found = from_bytes(
-        sample, cp_isolation=list(CANDIDATES), threshold=1.0, preemptive_behaviour=False
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        compat_names=False,
+        empty_input_encoding=WESTERN,
     )
-    ranked = [(match.chaos, -match.coherence, CANDIDATES.index(match.encoding)) for match in found]
-    return CANDIDATES[min(ranked)[-1]] if ranked else WESTERN
+    best = max(guesses, key=lambda g: g["confidence"] * (LEAD if g["encoding"] == WESTERN else 1))
+    return best["encoding"] or WESTERN
