@@ -137,7 +137,7 @@ def test_slim_codes_undoes_searches_batches_and_exports(slim, sh, server, ws):
         ("./linked.agent hi -y", "mcp"),
         ("bob hi -m local:", "xllamacpp huggingface-hub"),
         ("models --pull local:some/model", "huggingface-hub"),
-        ("read:examples/travel-policy.docx", "firecrawl-anydoc"),
+        ("read:a.rtf", "firecrawl-anydoc"),
         ("batch bob a.xlsx", "python-calamine"),
         ("bob hi -m openai:gpt-4o --max-cost 1", "genai-prices"),
     ],
@@ -146,6 +146,7 @@ def test_a_part_that_slim_lacks_names_its_command(slim, sh, server, ws, line, li
     import openpyxl
 
     openpyxl.Workbook().save(ws / "a.xlsx")
+    (ws / "a.rtf").write_text(r"{\rtf1 Hi}")
     (ws / "linked.agent").write_text("---\nmcpServers: {m: {command: 'true'}}\n---\nHi.")
     done = sh(slim, f"tyke {line}")
     command = done.stderr.partition(f"Add it with: uv pip install --python {slim}/bin/python")[2]

@@ -25,6 +25,7 @@ PARTS = {
     "ACP": {"acp": "agent-client-protocol<2"},
     "The reader for Office files": {
         "anydoc": "firecrawl-anydoc",
+        "olefile": "olefile",
         "python_calamine": "python-calamine",
     },
     "The table of prices": {"genai_prices": "genai-prices"},

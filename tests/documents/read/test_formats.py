@@ -129,7 +129,7 @@ def test_a_folder_or_a_pattern_is_attached_and_what_is_left_out_is_named(ws):
         (ws / "notes" / name).write_bytes(data)
     assert compose("", files=[Path("notes")], root=ws)[0].text == (
         '<file name="notes/a.md">\nA\n</file>\n\n<file name="notes/old/b.md">\nB\n</file>\n\n'
-        '<file name="notes">\n[Not attached: c.bin, old/.env.]\n</file>'
+        '<file name="notes">\n[Not attached: old/.env, c.bin.]\n</file>'
     )
     text = compose("", files=[ws / "notes/*.md"])[0].text
     assert text == f'<file name="{ws}/notes/a.md">\nA\n</file>'

@@ -61,8 +61,12 @@ def parse(data: bytes, name: str) -> Document:
 
         return from_text(PdfPages(data, name), paged=True)
     if re.match(OFFICE, data):
+        from tyke.documents.read.formatted import read_pieces
+        from tyke.documents.read.formatted.pieces import from_pieces
         from tyke.documents.read.office import office_text
 
+        if pieces := worker.call(name, read_pieces, data, name):
+            return from_pieces(pieces)
         return from_text([worker.call(name, office_text, data, name)], markdown=True)
     text = without_zeros(decode_text(data), name)
     if name.lower().endswith(".ipynb"):

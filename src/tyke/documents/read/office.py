@@ -1,14 +1,14 @@
-"""Reads Word, Excel, PowerPoint, OpenDocument, RTF and EPUB files as Markdown, with anydoc."""
+"""Reads workbooks, RTF, EPUB and the old formats of Word and PowerPoint as Markdown, with anydoc."""
 
 import io
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from html import unescape
 
 from tyke.core import parts
 from tyke.documents.read.document import BINARY, DocumentError
+from tyke.documents.read.legacy import doc_warning, marked_rtf
 
 PART_BYTES = 20_000_000  # of one XML part, looked through for what anydoc leaves out
 HIDDEN = rb'<(?:sheet|row|col) [^<>]*(?:state="(?:hidden|veryHidden)"|hidden="(?:1|true)")'
@@ -26,6 +26,9 @@ def office_text(data: bytes, name: str) -> str:
         import anydoc
     except ImportError:
         raise DocumentError(name, f"cannot be read. {parts.advice('anydoc')}") from None
+    kind = anydoc.format_from_bytes(data)
+    if kind == "rtf":
+        data = marked_rtf(data)
     try:
         text = anydoc.to_markdown_bytes(data, ocr="reject")  # "hosted" would upload the file
     except anydoc.EncryptedError:
@@ -39,6 +42,8 @@ def office_text(data: bytes, name: str) -> str:
     text += "".join(f"\n[{note}]\n" for note in dict.fromkeys(_left_out(data)))
     if not text.strip():
         raise DocumentError(name, "has no text. If it holds only pictures, they need OCR.")
+    if kind == "doc":
+        text += f"\n[{doc_warning(data, name)}]\n"
     return text
 
 
@@ -53,16 +58,10 @@ def _left_out(data: bytes) -> Iterator[str]:
     """What anydoc passes over in silence."""
     with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:  # it may be no ZIP
         for part in archive.namelist():
-            margin = re.fullmatch(r"word/(header|footer|comments)\d*\.xml", part)
-            if not margin and not re.fullmatch(r"xl/(workbook|worksheets/[^/]+)\.xml", part):
+            if not re.fullmatch(r"xl/(workbook|worksheets/[^/]+)\.xml", part):
                 continue
             with archive.open(part) as file:
                 xml = file.read(PART_BYTES)
-            if margin:
-                runs = re.findall(rb"<w:t(?: [^<>]*)?>([^<]*)|</w:p>", xml)
-                if words := b"".join(run or b" " for run in runs).decode(errors="replace").strip():
-                    yield f"{margin[1].capitalize()}: {unescape(words)}"
-                continue
             if b"idden" in xml and re.search(HIDDEN, xml):
                 yield "Hidden sheets, rows or columns are left out."
             if re.search(UNCALCULATED, xml):
