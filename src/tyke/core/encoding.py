@@ -85,4 +85,6 @@ def _legacy(data: bytes) -> str:
         empty_input_encoding=WESTERN,
     )
     best = max(guesses, key=lambda g: g["confidence"] * (LEAD if g["encoding"] == WESTERN else 1))
-    return best["encoding"] or WESTERN
+    encoding = best["encoding"] or WESTERN
+    agree = sample.decode(encoding, "replace") == sample.decode(WESTERN, "replace")
+    return WESTERN if agree else encoding
