@@ -1,4 +1,4 @@
-"""Reads workbooks, RTF, EPUB and the old formats of Word and PowerPoint as Markdown, with anydoc."""
+"""Reads workbooks, RTF, EPUB, `.doc` and `.ppt` as Markdown, with anydoc."""
 
 import io
 import re

@@ -33,9 +33,9 @@ def call(name: str, function: Callable[..., T], *args: object, seconds: float = 
     if in_place:
         with explained(name):
             return function(*args)
-    from tyke.documents.worker.pool import Job
+    from tyke.documents.worker.pool import WorkerJob
 
-    with Job(name, seconds) as job:
+    with WorkerJob(name, seconds) as job:
         value: T = job.ask("call", function, *args)
         return value
 
@@ -54,9 +54,9 @@ def stream(
         with explained(name):
             yield from function(*args)
         return
-    from tyke.documents.worker.pool import Job
+    from tyke.documents.worker.pool import WorkerJob
 
-    with Job(name, seconds) as job:
+    with WorkerJob(name, seconds) as job:
         items = job.ask("start", function, *args)
         while items:
             items = job.ask("send", (yield items[0]))

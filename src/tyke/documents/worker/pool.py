@@ -77,7 +77,7 @@ _busy: set[WorkerProcess] = set()
 _turns = threading.Semaphore(AT_ONCE)  # a batch's many threads share a few processes
 
 
-class Job:
+class WorkerJob:
     """Holds one process from its first request until it is closed."""
 
     def __init__(self, name: str, seconds: float) -> None:

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element
 
 from tyke.documents.read.formatted.package import Package, value
 from tyke.documents.read.formatted.pieces import Piece, TableCell, paragraph, table
-from tyke.documents.read.formatted.spans import Span, grouped
+from tyke.documents.read.formatted.spans import TextRun, grouped
 
 
 def equation(element: Element) -> str:
@@ -41,7 +41,7 @@ def graphic(package: Package, part: str, element: Element) -> list[Piece]:
     root = package.xml(package.target(part, element.get("r:id") or element.get("r:dm")))
     if element.tag == "chart":
         return _chart(root)
-    return [piece for each in root.iter("p") for piece in paragraph([Span(_words(each))], "-")]
+    return [piece for each in root.iter("p") for piece in paragraph([TextRun(_words(each))], "-")]
 
 
 def _chart(root: Element) -> list[Piece]:
@@ -57,7 +57,7 @@ def _chart(root: Element) -> list[Piece]:
             row += [""] * (column - len(row)) + [figure]
     title = root.find("chart/title")
     caption = "[Chart]" if title is None else f"[Chart: {_words(title)}]"
-    cells = [[TableCell(paragraph([Span(text)])) for text in row] for row in rows]
+    cells = [[TableCell(paragraph([TextRun(text)])) for text in row] for row in rows]
     return [Piece(caption), *(table(cells) if rows[1:] else ())]
 
 

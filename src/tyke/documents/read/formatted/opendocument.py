@@ -17,7 +17,7 @@ from tyke.documents.read.formatted.pieces import (
     slide_heading,
     table,
 )
-from tyke.documents.read.formatted.spans import LOWERED, RAISED, Span, comment, linked, picture
+from tyke.documents.read.formatted.spans import LOWERED, RAISED, TextRun, comment, linked, picture
 
 UNSEEN = ("tracked-changes", "change-info", "forms", "notes", "image", "title", "desc")
 
@@ -30,7 +30,7 @@ class OpenDocumentReader:
         self._use_styles(self._shared)
         self._use_styles(self._content)
         self._changes = {each.get("id"): each for each in self._content.iter("changed-region")}
-        self._change = Span("")  # the one that is open, which may span paragraphs
+        self._change = TextRun("")  # the one that is open, which may span paragraphs
         self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)  # by list or its style
         self._after: list[Piece] = []  # notes and boxes, which follow their paragraph or table
 
@@ -77,7 +77,7 @@ class OpenDocumentReader:
     def _block(self, element: Element, label: str = "", depth: int = 0) -> list[Piece]:
         match element.tag:
             case "p" | "h":
-                spans = list(self._spans(element, self._styled(Span(""), element, "paragraph")))
+                spans = list(self._spans(element, self._styled(TextRun(""), element, "paragraph")))
                 level = int(element.get("outline-level", 1)) if element.tag == "h" else 0
                 if level and not label and element.get("is-list-header") != "true":
                     levels = _levels(self._styles.get(("outline-style", None)))
@@ -95,7 +95,7 @@ class OpenDocumentReader:
             case "table":
                 return table(list(self._rows(element)))
             case "annotation" | "change" | "change-start" | "change-end":
-                return paragraph(list(self._inline(element, Span(""))))
+                return paragraph(list(self._inline(element, TextRun(""))))
             case "object":
                 return [Piece("[An embedded chart, formula or sheet is left out.]")]
         return [] if element.tag in UNSEEN else self._blocks(element)
@@ -128,17 +128,17 @@ class OpenDocumentReader:
                 cells += [cell] * min(int(each.get("number-columns-repeated", 1)), MOST_COLUMNS)
             yield cells
 
-    def _spans(self, parent: Element, style: Span) -> Iterator[Span]:
+    def _spans(self, parent: Element, style: TextRun) -> Iterator[TextRun]:
         yield self._text(parent.text, style)
         for element in parent:
             yield from self._inline(element, style)
             yield self._text(element.tail, style)
 
-    def _text(self, text: str | None, style: Span) -> Span:
+    def _text(self, text: str | None, style: TextRun) -> TextRun:
         text = re.sub(r"[ \t\r\n]+", " ", text or "")
         return self._change._replace(text=text, position=style.position, struck=style.struck)
 
-    def _inline(self, element: Element, style: Span) -> Iterator[Span]:
+    def _inline(self, element: Element, style: TextRun) -> Iterator[TextRun]:
         match element.tag:
             case "s" | "tab" | "line-break":
                 text = {"s": " ", "tab": "\t", "line-break": "\n"}[element.tag]
@@ -148,9 +148,9 @@ class OpenDocumentReader:
             case "note":
                 mark = f"[^{element.findtext('note-citation', '')}]"
                 self._after.append(Piece(f"{mark}: {joined(self._blocks(element))}"))
-                yield self._text(mark, Span(""))._replace(aside=True)
+                yield self._text(mark, TextRun(""))._replace(aside=True)
             case "annotation":
-                outer, self._change = self._change, Span("")
+                outer, self._change = self._change, TextRun("")
                 yield comment(element.findtext("creator", ""), joined(self._blocks(element)))
                 self._change = outer
             case "change" | "change-start" | "change-end":
@@ -165,20 +165,20 @@ class OpenDocumentReader:
                 if self._property(element, "text", "display") != "none":
                     yield from self._spans(element, self._styled(style, element, "text"))
 
-    def _tracked(self, mark: Element) -> Iterator[Span]:
+    def _tracked(self, mark: Element) -> Iterator[TextRun]:
         """Inserted text lies between two marks, and deleted text is kept apart, with the change."""
         region = self._changes.get(mark.get("change-id"), Element("none"))
         for change in region[:1]:
             kind = {"insertion": "inserted", "deletion": "deleted"}.get(change.tag, "")
-            span = Span("", change=kind, author=change.findtext("change-info/creator", ""))
+            span = TextRun("", change=kind, author=change.findtext("change-info/creator", ""))
             if mark.tag == "change":
-                outer, self._change = self._change, Span("")
+                outer, self._change = self._change, TextRun("")
                 yield span._replace(text=joined(self._blocks(change)))
                 self._change = outer
             else:
-                self._change = span if kind and mark.tag == "change-start" else Span("")
+                self._change = span if kind and mark.tag == "change-start" else TextRun("")
 
-    def _styled(self, style: Span, element: Element, family: str) -> Span:
+    def _styled(self, style: TextRun, element: Element, family: str) -> TextRun:
         height = (self._property(element, family, "text-position") or "0").split()[0]
         if height == "sub" or height.startswith("-"):
             style = style._replace(position=LOWERED)

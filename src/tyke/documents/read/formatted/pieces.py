@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tyke.documents.read.document import Block, Document
-from tyke.documents.read.formatted.spans import Span, accepted, shown
+from tyke.documents.read.formatted.spans import TextRun, accepted, shown
 
 MOST_COLUMNS = 1_000
 
@@ -26,7 +26,7 @@ class TableCell(NamedTuple):
 
 
 def paragraph(
-    spans: Sequence[Span], label: str = "", heading: int = 0, depth: int = 0
+    spans: Sequence[TextRun], label: str = "", heading: int = 0, depth: int = 0
 ) -> list[Piece]:
     """`label` is its number or bullet. An empty paragraph gives nothing."""
     if not (text := shown(spans)):

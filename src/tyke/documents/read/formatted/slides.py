@@ -16,7 +16,7 @@ from tyke.documents.read.formatted.pieces import (
     slide_heading,
     table,
 )
-from tyke.documents.read.formatted.spans import LOWERED, RAISED, Span, comment, linked, picture
+from tyke.documents.read.formatted.spans import LOWERED, RAISED, TextRun, comment, linked, picture
 
 FORMS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 PATTERNS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
@@ -88,19 +88,19 @@ class SlideReader:
             return TableCell(merged="left")
         return TableCell(self.text(cell))
 
-    def _spans(self, parent: Element) -> Iterator[Span]:
+    def _spans(self, parent: Element) -> Iterator[TextRun]:
         for element in children(parent):
             if element.tag in ("r", "fld"):
-                span = Span(element.findtext("t", ""))
+                span = TextRun(element.findtext("t", ""))
                 if height := float((value(element, "rPr", "baseline") or "0").rstrip("%")):
                     span = span._replace(position=RAISED if height > 0 else LOWERED)
                 struck = value(element, "rPr", "strike") in ("sngStrike", "dblStrike")
                 url = self._package.target(self._part, value(element, "rPr/hlinkClick", "r:id"))
                 yield from linked([span._replace(struck=struck)], url if ":" in url else "")
             elif element.tag == "br":
-                yield Span("\n")
+                yield TextRun("\n")
             elif element.tag == "oMath":
-                yield Span(equation(element))
+                yield TextRun(equation(element))
             else:
                 yield from self._spans(element)
 

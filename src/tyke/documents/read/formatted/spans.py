@@ -10,7 +10,7 @@ RAISED, LOWERED = "^", "_"
 ONLY_STYLE = re.compile(r"st|nd|rd|th|er|re|ère|ème|[®™©°ºª*†‡]*")
 
 
-class Span(NamedTuple):
+class TextRun(NamedTuple):
     text: str
     position: str = ""  # RAISED or LOWERED
     change: str = ""  # "inserted", "deleted", "moved here" or "moved away"
@@ -19,7 +19,7 @@ class Span(NamedTuple):
     aside: bool = False  # it is about the text, as a comment is
 
 
-def shown(spans: Iterable[Span]) -> str:
+def shown(spans: Iterable[TextRun]) -> str:
     """With tracked changes and comments marked."""
     texts = []
     for (change, author), changed in groupby(spans, lambda span: (span.change, span.author)):
@@ -28,7 +28,7 @@ def shown(spans: Iterable[Span]) -> str:
     return "".join(texts).strip()
 
 
-def accepted(spans: Iterable[Span]) -> str:
+def accepted(spans: Iterable[TextRun]) -> str:
     """As a query needs it: with every change accepted, and no remarks."""
     gone = ("deleted", "moved away")
     return _positioned(s for s in spans if not s.aside and s.change not in gone).strip()
@@ -38,23 +38,23 @@ def remark(kind: str, author: str, text: str) -> str:
     return f"[{kind} by {author}: {text}]" if author else f"[{kind}: {text}]"
 
 
-def comment(author: str, text: str, about: str = "") -> Span:
+def comment(author: str, text: str, about: str = "") -> TextRun:
     """`about` is the text that was marked, which ends where the comment stands."""
     if about := " ".join(about.split()):
         author += f' on "{about if len(about) < 60 else "…" + about[-60:]}"'
-    return Span(" " + remark("comment", author.strip(), " ".join(text.split())), aside=True)
+    return TextRun(" " + remark("comment", author.strip(), " ".join(text.split())), aside=True)
 
 
-def linked(spans: list[Span], url: str) -> list[Span]:
+def linked(spans: list[TextRun], url: str) -> list[TextRun]:
     label = accepted(spans)
     if not label or not url or url.startswith("#") or label.rstrip("/") in url:
         return spans
-    return [Span("[", aside=True), *spans, Span(f"]({url})", aside=True)]
+    return [TextRun("[", aside=True), *spans, TextRun(f"]({url})", aside=True)]
 
 
-def picture(description: str | None) -> list[Span]:
+def picture(description: str | None) -> list[TextRun]:
     words = " ".join((description or "").split())
-    return [Span(f"[picture: {words}]", aside=True)] if words else []
+    return [TextRun(f"[picture: {words}]", aside=True)] if words else []
 
 
 def grouped(text: str) -> str:
@@ -62,7 +62,7 @@ def grouped(text: str) -> str:
     return text if re.fullmatch(r"[-+−]?\w*[-+−]?|\(.*\)", text) else f"({text})"
 
 
-def _positioned(spans: Iterable[Span]) -> str:
+def _positioned(spans: Iterable[TextRun]) -> str:
     texts = []
     filled = (span for span in spans if span.text)
     for (position, struck), run in groupby(filled, lambda span: (span.position, span.struck)):

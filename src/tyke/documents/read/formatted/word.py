@@ -19,7 +19,7 @@ from tyke.documents.read.formatted.pieces import (
 from tyke.documents.read.formatted.spans import (
     LOWERED,
     RAISED,
-    Span,
+    TextRun,
     accepted,
     comment,
     linked,
@@ -36,7 +36,7 @@ SYMBOLS = {
     | dict(enumerate("ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", 0x41))
     | dict(enumerate("αβχδεφγηιϕκλμνοπθρστυϖωξψζ", 0x61)),
 }
-PLAIN = Span("")
+PLAIN = TextRun("")
 
 
 class WordReader:
@@ -47,7 +47,7 @@ class WordReader:
         self._numbering = WordNumbering(package.related_xml(main, "numbering"))
         self._notes: dict[str, dict[str | None, Element]] = {}  # by kind, and then by id
         self._noted = {"footnote": 0, "endnote": 0}
-        self._marked: dict[str | None, list[Span]] = {}  # the text so far of each open comment
+        self._marked: dict[str | None, list[TextRun]] = {}  # the text so far of each open comment
         self._after: list[Piece] = []  # notes and boxes, which follow their paragraph or table
 
     def pieces(self) -> list[Piece]:
@@ -66,10 +66,10 @@ class WordReader:
                 self._after = []
         return [*pieces, *dict.fromkeys(margins)]
 
-    def _blocks(self, parent: Element, style: Span) -> list[Piece]:
+    def _blocks(self, parent: Element, style: TextRun) -> list[Piece]:
         return [piece for element in children(parent) for piece in self._block(element, style)]
 
-    def _block(self, element: Element, style: Span) -> list[Piece]:
+    def _block(self, element: Element, style: TextRun) -> list[Piece]:
         match element.tag:
             case "p":
                 return self._paragraph(element, style)
@@ -79,7 +79,7 @@ class WordReader:
                 return [Piece("[An embedded document is left out. Save the file again in Word.]")]
         return self._blocks(element, _changed(style, element))
 
-    def _row(self, row: Element, style: Span) -> list[TableCell]:
+    def _row(self, row: Element, style: TextRun) -> list[TableCell]:
         for change in row.findall("trPr/*"):
             style = _changed(style, change)
         cells = [TableCell()] * min(int(value(row, "trPr/gridBefore") or 0), MOST_COLUMNS)
@@ -94,7 +94,7 @@ class WordReader:
                 cells += [TableCell(merged="left")] * (width - 1)
         return cells
 
-    def _paragraph(self, element: Element, style: Span) -> list[Piece]:
+    def _paragraph(self, element: Element, style: TextRun) -> list[Piece]:
         styles = self._chain(value(element, "pPr/pStyle"))
         spans = list(self._spans(element, style, styles))
         id, label, depth = _first([element, *styles], "pPr/numPr/numId"), "", 0
@@ -114,7 +114,7 @@ class WordReader:
                 return min(int(given), 8)
         return 0
 
-    def _spans(self, parent: Element, style: Span, styles: list[Element]) -> Iterator[Span]:
+    def _spans(self, parent: Element, style: TextRun, styles: list[Element]) -> Iterator[TextRun]:
         for element in children(parent):
             match tag := element.tag:
                 case "t" | "delText" | "sym" | "tab" | "ptab" | "br" | "cr" | "noBreakHyphen":
@@ -131,7 +131,7 @@ class WordReader:
                     yield from linked(list(self._spans(element, style, styles)), url)
                 case "footnoteReference" | "endnoteReference":
                     mark = self._note(tag.removesuffix("Reference"), element)
-                    yield Span(mark, change=style.change, author=style.author, aside=True)
+                    yield TextRun(mark, change=style.change, author=style.author, aside=True)
                 case "commentRangeStart":
                     self._marked[element.get("id")] = []
                 case "commentReference":
@@ -148,10 +148,10 @@ class WordReader:
                 case "oMath":
                     yield style._replace(text=equation(element))
                 case "checkBox":
-                    yield Span("☒" if _is_on([element], "checked", "default") else "☐")
+                    yield TextRun("☒" if _is_on([element], "checked", "default") else "☐")
                 case "ddList":
                     chosen = int(value(element, "result") or 0) + 1
-                    yield Span(value(element, f"listEntry[{chosen}]") or "")
+                    yield TextRun(value(element, f"listEntry[{chosen}]") or "")
                 case "pPr" | "rPr" | "sdtPr" | "rt":
                     pass
                 case _:
@@ -211,13 +211,13 @@ def _is_on(sources: list[Element], *paths: str) -> bool:
     return False
 
 
-def _changed(style: Span, element: Element) -> Span:
+def _changed(style: TextRun, element: Element) -> TextRun:
     if element.tag not in CHANGES:
         return style
     return style._replace(change=CHANGES[element.tag], author=element.get("author", ""))
 
 
-def _formatted(style: Span, sources: list[Element]) -> Span:
+def _formatted(style: TextRun, sources: list[Element]) -> TextRun:
     position = POSITIONS.get(_first(sources, "rPr/vertAlign") or "", "")
     height = _first(sources, "rPr/position") or ""  # in half points
     # Programs also nudge whole lines by this, and ordinary text by a little.
