@@ -5,11 +5,12 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from tyke.core.errors import ToolError, UsageError
-from tyke.core.messages import Image, Part, Text
+from tyke.core.messages import PIPED, Image, Part, Text, attached
 from tyke.core.text import listed
 from tyke.safety.workspace import Workspace
 from tyke.tools.base import ToolContext
@@ -30,7 +31,7 @@ def compose(
 
     They pass the gate of `context`, which `Session.compose` supplies.
     """
-    texts, images = [words] if words.strip() else [], []
+    texts, images = [Text(words)] if words.strip() else [], []
     try:
         contents = [each for path in files for each in _attached(path, root or Path(), context)]
         if piped:
@@ -42,18 +43,25 @@ def compose(
             images.append(content)
         elif name:
             texts.append(_tagged(name, content))
+        elif content and texts:
+            texts.append(attached(PIPED, content, "<input>\n", "\n</input>"))
         elif content:
-            texts.append(f"<input>\n{content}\n</input>" if texts else content)
+            texts.append(attached(PIPED, content))
     if not texts and not images:
         raise UsageError("Nothing to answer: there is no prompt, and the input is empty.")
-    return [Text("\n\n".join(texts)), *images] if texts else [*images]
+    return [*spaced(texts), *images]
+
+
+def spaced(texts: Sequence[Text]) -> list[Text]:
+    """`texts`, with a blank line between each and the next."""
+    return [*texts[:1], *(replace(each, text=f"\n\n{each.text}") for each in texts[1:])]
 
 
 def named(name: str, text: str) -> Text:
     """The text of a file that another program sent."""
     if len(text) > LARGEST:
         raise UsageError(f"{name} {TOO_LARGE}")
-    return Text(f"\n\n{_tagged(name, text)}")
+    return _tagged(name, text)
 
 
 def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
@@ -73,9 +81,9 @@ def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
     return content if isinstance(content, Image) else named(name, content)
 
 
-def _tagged(name: str, text: str) -> str:
-    name = name.replace('"', "&quot;").replace("\n", " ")
-    return f'<file name="{name}">\n{text}\n</file>'
+def _tagged(name: str, text: str) -> Text:
+    quoted = name.replace('"', "&quot;").replace("\n", " ")
+    return attached(name, text, f'<file name="{quoted}">\n', "\n</file>")
 
 
 def _attached(

@@ -15,6 +15,8 @@ Status = Literal["ok", "error", "denied", "preview", "interrupted", "skipped"]
 
 HARNESS = "tyke"  # the author of user messages that no person wrote: nudges and summaries
 IMAGE_TOKENS = 1600
+ATTACHED = "attached"  # in a Text's `provider_data`: its `name`, `opening` and `closing`
+PIPED = "the input"  # the name of an attachment that came through a pipe
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,17 @@ class Message:
         return "".join(part.text for part in self.parts if type(part) is Text)
 
     @property
+    def words(self) -> str:
+        """What the person typed, without anything that is attached."""
+        texts = (part for part in self.parts if type(part) is Text)
+        return "".join(part.text for part in texts if not attachment(part)).strip("\n")
+
+    @property
+    def attachments(self) -> list[tuple[str, str]]:
+        """The name and text of each attached file, and of piped input."""
+        return [found for part in self.parts if (found := attachment(part))]
+
+    @property
     def content(self) -> str:
         """All the text that a model is sent."""
         return "".join(part.text for part in self.parts if isinstance(part, Text))
@@ -140,6 +153,20 @@ class Message:
 
 def user(text: str, author: str = "") -> Message:
     return Message("user", (Text(text),), author)
+
+
+def attached(name: str, text: str, opening: str = "", closing: str = "") -> Text:
+    """A file's text as a part of a prompt. The model sees it between `opening` and `closing`."""
+    mark = {"name": name, "opening": opening, "closing": closing}
+    return Text(opening + text + closing, {ATTACHED: mark})
+
+
+def attachment(part: Part) -> tuple[str, str] | None:
+    """The name and text that `attached` made this part of, if it did."""
+    if not isinstance(part, Text) or not (mark := (part.provider_data or {}).get(ATTACHED)):
+        return None
+    text = part.text.lstrip("\n").removeprefix(mark["opening"]).removesuffix(mark["closing"])
+    return mark["name"], text
 
 
 def call_id() -> str:

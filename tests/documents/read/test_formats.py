@@ -26,7 +26,7 @@ FILES = {
 def test_reading_searching_and_attaching_all_get_the_text(use, ws, name):
     (ws / name).write_bytes(FILES[name]())
     assert LINE in use("read_file", path=name).text
-    assert LINE in compose("q", files=[Path(name)], root=ws)[0].text
+    assert LINE in compose("q", files=[Path(name)], root=ws)[1].text
     file, number, hit = use("grep", pattern=r"140 \[net").text.split(":")
     assert file == name and LINE in hit
     assert LINE in use("read_file", path=name, offset=number, limit=1).text
@@ -58,7 +58,7 @@ def test_a_log_with_zeros_from_a_crash_is_text_for_every_reader(use, ws):
     assert use("read_file", path="a.log", offset=2001).text == "\ufffdrestarted\n"
     assert use("grep", pattern="restarted").text == "a.log:2001: \ufffdrestarted"
     assert "restarted" in use("search_files", query="restarted").text
-    assert "restarted" in compose("q", files=[ws / "a.log"])[0].text
+    assert "restarted" in compose("q", files=[ws / "a.log"])[1].text
 
 
 def test_a_form_gives_its_values_and_a_scanned_page_is_named(use, ws):
@@ -106,7 +106,7 @@ def test_a_16_mb_pdf_is_read_by_pages_and_attached(use, ws):
     (ws / "a.pdf").write_bytes(samples.pdf("one", "two", "three", padding=16_000_000))
     assert use("read_file", path="a.pdf", page=2).text == "[Page 2]\ntwo\n[Page 3]\nthree\n"
     assert "Its last is 3" in use("read_file", path="a.pdf", page=4).text
-    assert "three" in compose("q", files=[ws / "a.pdf"])[0].text
+    assert "three" in compose("q", files=[ws / "a.pdf"])[1].text
 
 
 def test_a_notebook_is_its_cells_and_their_text_output():
@@ -127,7 +127,7 @@ def test_a_folder_or_a_pattern_is_attached_and_what_is_left_out_is_named(ws):
     files = {"a.md": b"A", "old/b.md": b"B", "c.bin": b"\0", "old/.env": b"KEY=1"}
     for name, data in files.items():
         (ws / "notes" / name).write_bytes(data)
-    assert compose("", files=[Path("notes")], root=ws)[0].text == (
+    assert "".join(part.text for part in compose("", files=[Path("notes")], root=ws)) == (
         '<file name="notes/a.md">\nA\n</file>\n\n<file name="notes/old/b.md">\nB\n</file>\n\n'
         '<file name="notes">\n[Not attached: old/.env, c.bin.]\n</file>'
     )

@@ -57,9 +57,9 @@ def parts(
     text = expand(_joined(words))
     if not text.strip() and not attached:
         raise UsageError("Nothing to answer: the prompt is empty.")
-    text += "".join(part.text for part in attached if isinstance(part, Text))
+    texts = [part for part in (Text(text), *attached) if isinstance(part, Text) and part.text]
     images = [part for part in attached if isinstance(part, Image)]
-    return [*([Text(text)] if text.strip() else []), *images]
+    return [*attachments.spaced(texts), *images]
 
 
 def _joined(words: Sequence[str]) -> str:
@@ -84,5 +84,4 @@ def _named(uri: str, context: ToolContext) -> tuple[str, Path | None]:
 
 
 def _read(path: Path, workspace: Workspace) -> list[Part]:
-    found = attachments.compose("", files=[Path(workspace.show(path))], root=workspace.root)
-    return [Text(f"\n\n{part.text}") if isinstance(part, Text) else part for part in found]
+    return attachments.compose("", files=[Path(workspace.show(path))], root=workspace.root)

@@ -1,6 +1,6 @@
 """Reads the body of a chat completion request, and names the field that is wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from tyke.agent import attachments
 from tyke.core import bounded_json
 from tyke.core.errors import UsageError
-from tyke.core.messages import Image, Json, Message, Text
+from tyke.core.messages import Image, Json, Message, Text, attachment
 from tyke.core.model import Think
 from tyke.frontends.serve.errors import ApiError, invalid
 from tyke.spec.agent_file import read_schema
@@ -158,8 +158,13 @@ def _conversation(given: list[ChatMessage]) -> tuple[str, list[Message]]:
         images = [part for part in parts if isinstance(part, Image)]
         if images and each.role != "user":
             raise invalid(where, "only a user message can hold an image.")
-        text = "\n\n".join(part.text.strip("\n") for part in parts if isinstance(part, Text))
-        kept: tuple[Text | Image, ...] = (*([Text(text)] if text.strip() else []), *images)
+        texts = attachments.spaced(
+            [replace(part, text=part.text.strip("\n")) for part in parts if isinstance(part, Text)]
+        )
+        text = "".join(part.text for part in texts)
+        if not any(map(attachment, texts)):
+            texts = [Text(text)] if text.strip() else []
+        kept: tuple[Text | Image, ...] = (*texts, *images)
         if index == last and each.role != "user":
             raise invalid("messages", "the conversation must end with a user message.")
         if index == last and not kept:

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from tyke.core.codec import COMPACT
-from tyke.core.messages import Image, Json, Message, Part, Text, ToolResult
+from tyke.core.messages import Image, Json, Message, Part, Text, ToolResult, attachment
 from tyke.core.model import Request
 
 UNSEEN = Text("\n[An image, which this model cannot see.]\n")
@@ -45,13 +45,26 @@ def _extended(
     found = found.copy()
     if apart and any(result.images for message in more for result in message.results):
         more = list(_with_images_apart(more))
-    for message in more:
+    for message in map(_with_one_text, more):
         # Many chat templates insist that roles alternate.
         if message.role == "user" and found and found[-1][0].role == "user":
             message = Message("user", (*found.pop()[0].parts, Text("\n\n"), *message.parts))
         if data := cached(message, encode, key):
             found.append((message, data))
     return found
+
+
+def _with_one_text(message: Message) -> Message:
+    """A prompt and its attachments are sent as one text."""
+    if not any(map(attachment, message.parts)):
+        return message
+    parts: list[Part] = []
+    for part in message.parts:
+        if parts and type(part) is Text and type(last := parts[-1]) is Text:
+            parts[-1] = Text(last.text + part.text)
+        else:
+            parts.append(part)
+    return replace(message, parts=tuple(parts))
 
 
 def _with_images_apart(messages: list[Message]) -> Iterator[Message]:
