@@ -40,8 +40,10 @@ def test_looking_at_a_fresh_machine_downloads_nothing(tyke, hub, no_ollama):
 
 def test_a_model_is_pulled_run_stopped_and_removed(tyke, hub, llama):
     hub.repos["a/b"] = llama(max_position_embeddings=512)
-    path = Path(tyke("models", "--pull", "local:a/b").stdout.strip())
-    assert path.is_file()
+    pulled = tyke("models", "--pull", "local:a/b")
+    path = Path(pulled.stdout.strip())
+    assert pulled.returncode == 0 and path.is_file()
+    assert all(f"do without {name}" in pulled.stderr for name in names.FOR_SEARCH)
     run = tyke("-m", "local:a/b", "--tools", "none", "--offline", "Go on for ever.")
     assert run.returncode == 4 and "cut off" in run.stderr
     assert "running" in starred(tyke("models", env={"TYKE_MODEL": "local:a/b:Q8_0"}))

@@ -9,14 +9,15 @@ from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.config.settings import Settings
 from tyke.core.errors import ModelError, UsageError
-from tyke.core.events import RunIO
+from tyke.core.events import Notice, RunIO
 from tyke.core.model import Model
 from tyke.core.text import escape_controls
 from tyke.frontends.terminal.lines import table
 from tyke.frontends.terminal.questions import terminal_ask
 from tyke.frontends.terminal.screen import Screen
-from tyke.models.catalog import CLOUDS, OLLAMA_DEFAULT
+from tyke.models.catalog import CLOUDS, OLLAMA_DEFAULT, SMALL_PARAMETERS
 from tyke.models.embedded import engine, gguf_path, names, store
+from tyke.models.embedded.metadata import Metadata
 from tyke.models.providers import ollama
 from tyke.models.registry import ModelChoice, open_model, split
 
@@ -113,7 +114,10 @@ def _pull(name: str, settings: Settings, io: RunIO) -> str:
     """Returns what another program would need: the file, or Ollama's name."""
     provider, model = split(name, None, settings.endpoints)
     if provider == "local":
-        return str(gguf_path(model, io))
+        path = gguf_path(model, io)
+        if model not in names.FOR_SEARCH and Metadata.of(path).parameters < SMALL_PARAMETERS:
+            _pull_for_search(io)
+        return str(path)
     if provider != "ollama":
         raise UsageError(f'"{name}" cannot be downloaded: only local: and ollama: models can.')
     model = model or OLLAMA_DEFAULT
@@ -124,6 +128,15 @@ def _pull(name: str, settings: Settings, io: RunIO) -> str:
             raise ModelError(f"{error}\nFor the embedded engine, write local:{name}") from error
         raise
     return f"ollama:{model}"
+
+
+def _pull_for_search(io: RunIO) -> None:
+    """A small model leans on these, and whoever pulls it may be offline when it first runs."""
+    for name in names.FOR_SEARCH:
+        try:
+            gguf_path(name, io)
+        except ModelError as error:
+            io.emit(Notice(f"Search will do without {name} for now. {error}", "warn"))
 
 
 def _stop(screen: Screen) -> int:

@@ -1,4 +1,4 @@
-"""Turns a Llama-shaped model, or the embedding model, into a GGUF file, without torch."""
+"""Turns a Llama-shaped model, or a model for search, into a GGUF file, without torch."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from tyke.core.errors import ModelError
 from tyke.core.messages import Json
-from tyke.models.embedded.names import EMBEDDER
+from tyke.models.embedded import bert
+from tyke.models.embedded.names import FOR_SEARCH
 
 QUANTS = {"Q4_0": 0.33, "Q8_0": 0.54, "F16": 1.0}  # with their size, as a share of 16-bit weights
 STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
@@ -33,12 +34,11 @@ FAMILIES = {
     ),
 }
 BERT = Family(gguf.MODEL_ARCH.BERT, [], "default", "Q8_0")
-BERT_SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")  # llama.cpp knows their usual numbers
 
 
 def check(repo: str, files: Mapping[str, Path]) -> Family:
     """Refuse what would convert into nonsense. It needs none of the weights."""
-    if repo == EMBEDDER:
+    if repo in FOR_SEARCH:
         return BERT
     config = _json(files, "config.json")
     kind = (config.get("architectures") or ["model of no stated architecture"])[0]
@@ -75,7 +75,10 @@ def convert(
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _describe(writer, config)
     writer.add_tokenizer_pre(family.pre_tokenizer)
-    (_describe_bert if family is BERT else _describe_llama)(writer, files, config)
+    if family is BERT:
+        bert.describe(writer, config, _json(files, "tokenizer.json")["model"]["vocab"])
+    else:
+        _describe_llama(writer, files, config)
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     for name, raw in _tensors(files):
         kind, length = _layout(name, raw, quant)
@@ -100,33 +103,15 @@ def convert(
 
 def _describe(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_context_length(config["max_position_embeddings"])
-    writer.add_vocab_size(config["vocab_size"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
 
 
-def _describe_bert(writer: gguf.GGUFWriter, files: Mapping[str, Path], config: Json) -> None:
-    writer.add_layer_norm_eps(config["layer_norm_eps"])
-    writer.add_causal_attention(False)
-    writer.add_pooling_type(gguf.PoolingType.MEAN)
-    writer.add_token_type_count(config["type_vocab_size"])
-    numbers = _json(files, "tokenizer.json")["model"]["vocab"]
-    # WordPiece marks the pieces that continue a word, and llama.cpp those that start one.
-    tokens = [
-        piece if piece in BERT_SPECIAL else piece[2:] if piece.startswith("##") else f"▁{piece}"
-        for piece in sorted(numbers, key=numbers.get)
-    ]
-    writer.add_tokenizer_model("bert")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType["CONTROL" if token in BERT_SPECIAL else "NORMAL"] for token in tokens]
-    )
-
-
 def _describe_llama(writer: gguf.GGUFWriter, files: Mapping[str, Path], config: Json) -> None:
     head = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
+    writer.add_vocab_size(config["vocab_size"])
     writer.add_head_count_kv(_kv_heads(config))
     writer.add_key_length(head)
     writer.add_value_length(head)
@@ -157,13 +142,19 @@ def _add_tokenizer(writer: gguf.GGUFWriter, files: Mapping[str, Path], config: J
 
 
 def _tensors(files: Mapping[str, Path]) -> Iterator[tuple[str, NDArray[Any]]]:
+    if _json(files, "config.json")["architectures"][0] in FAMILIES:
+        return _mapped(files)
+    return bert.tensors(dict(_mapped(files)))
+
+
+def _mapped(files: Mapping[str, Path]) -> Iterator[tuple[str, NDArray[Any]]]:
     """Each weight, mapped from its file: a length, a JSON header of that length, then the data."""
     for path in (files[name] for name in sorted(files) if name.endswith(".safetensors")):
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
             header = json.loads(file.read(length))
         for name, entry in header.items():
-            if not name.endswith((".weight", ".bias")) or name.startswith("pooler."):
+            if not name.endswith((".weight", ".bias")):
                 continue
             if entry["dtype"] not in STORED:
                 raise ModelError(f"Weights in {entry['dtype']} are not converted. {USE_GGUF}")
@@ -172,7 +163,9 @@ def _tensors(files: Mapping[str, Path]) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def _layout(name: str, raw: NDArray[Any], quant: str) -> tuple[gguf.GGMLQuantizationType, int]:
-    if raw.ndim == 1 or name.startswith("embeddings."):
+    if name == bert.WORDS:
+        quant = "F16"
+    elif raw.ndim == 1 or name.startswith(("embeddings.", "classifier.")):
         quant = "F32"
     elif quant == "Q4_0" and name.startswith(("model.embed_tokens", "lm_head")):
         quant = "Q8_0"  # these weigh each token directly, and suffer most from four bits

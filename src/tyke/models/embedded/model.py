@@ -124,7 +124,7 @@ class Embedded:
                 raise _Died(shared.failure("died while running"), "outage") from error
 
     def _connected(self, io: RunIO) -> Engine:
-        if self._source == names.EMBEDDER:
+        if self._source in names.FOR_SEARCH:
             raise ModelError(
                 Problem.of_model(f"{self.name} is for search, and cannot chat. Choose another")
             )

@@ -17,6 +17,8 @@ LARGE_MEMORY = 10 * 10**9  # with its window it takes about 4 GB, and other prog
 SMOLLM2, SMOLLM3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
 FALLBACK = SMOLLM3  # what is fetched if the hub refuses the default
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"  # for search by meaning
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"  # says how well a passage answers a question
+FOR_SEARCH = (EMBEDDER, RERANKER)
 
 PREFERRED = ("Q4_K_M", "Q4_0", "Q8_0")
 HUB = r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*)|/((?:\w[\w.+-]*/)*\w[\w.+-]*\.gguf))?"
