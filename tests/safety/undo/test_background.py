@@ -126,3 +126,18 @@ def test_untraced_only_deletions_come_back_unless_more_is_asked_for(tyke, ws, ch
     assert "-1\n+2\n" in tyke("undo", "--diff", "--jobs").stdout
     assert tyke("undo", "--jobs").returncode == 0
     assert texts(ws) == {"deleted": "1", "edited": "1", "moved": "1"}
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+@pytest.mark.parametrize("script", ["sleep 60", "true"], ids=["runs on", "ends in the call"])
+def test_a_calls_own_changes_beside_a_job_go_with_its_turn(ws, chat, sandbox, script):
+    sh(ws, "echo 1 | tee a b")
+    first = picture(ws)
+    calls = [
+        scripted_call("bash", command="echo 2 | tee a c go; sleep 0.3"),
+        scripted_call("delete_file", path="b"),
+    ]
+    session = chat(script, *calls, "Done.", sandbox=sandbox)
+    assert sorted(session.send("Edit.").changed) == ["a", "b", "c", "go"]
+    report = UndoHistory(ws).undo()
+    assert (report.step.label, picture(ws)) == ("Edit.", first)

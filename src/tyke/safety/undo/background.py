@@ -177,7 +177,7 @@ class JobRecorder:
                 add_changes(store, self._root, step, before, after, share, wrote_git=self._git)
                 if step.open or store.last_change(step.id):
                     # A log that grows does not bring an old turn to the top.
-                    raised = step is turn and (self._touched or not self._tracer)
+                    raised = not self._tracer or (step is turn and self._touched)
                     store.save(self._root, step, time.time() if raised else None)
                 else:
                     store.delete(step.id)

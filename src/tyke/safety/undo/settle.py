@@ -105,7 +105,7 @@ def add_changes(
     changes = dict(changes)
     _mark_moved_in(store, root, record, changes)
     # What a job or another run recorded meanwhile is not recorded twice.
-    for key, theirs in store.recorded_since(root, before.at).items():
+    for key, theirs in store.recorded_since(root, before.at, unsure=record.unsure).items():
         if (change := changes.pop(key, None)) and not same(theirs, change.new):
             changes[key] = PathChange(theirs, change.new)
     repositories = {*before.repositories, *after.repositories}

@@ -124,12 +124,14 @@ class UndoStep:
         if not self._stored:
             return ()
         try:
-            with jobs_settled(self._root), transaction(self._folder) as store:
+            with transaction(self._folder) as store:
                 record = store.record(self.id)
                 keys = settle(store, self._root, record, wrote_git=git)
                 roots.remember(store, self._root)
                 lost = irreversible(store, record)
                 prune(store)
+            with jobs_settled(self._root):  # second, so that a job gets none of the call's changes
+                pass
         except TykeError as error:  # the snapshot from before is safe, and is compared later
             self._io.emit(Notice(str(error), "warn"))
             return ()

@@ -111,11 +111,14 @@ class UndoStore:
         rows = self.db.execute(query, (filed, most))
         return [(os.fsdecode(path), s) for path, states in rows for s in _change(states) if s]
 
-    def recorded_since(self, root: Path, since: float) -> dict[str, FileState | None]:
-        """The states in which steps left paths after the time `since`."""
+    def recorded_since(
+        self, root: Path, since: float, *, unsure: bool
+    ) -> dict[str, FileState | None]:
+        """The states in which steps, the `unsure` ones too if so, left paths after some time."""
         query = """SELECT path, states FROM steps CROSS JOIN changes ON step = id
-            WHERE root = ? AND steps.at >= ? AND changes.at > ? ORDER BY changes.at"""
-        rows = self.db.execute(query, (os.fsencode(root), since, since))
+            WHERE root = ? AND steps.at >= ? AND changes.at > ?
+            AND (? OR json_extract(data, '$.unsure') IS NOT 1) ORDER BY changes.at"""
+        rows = self.db.execute(query, (os.fsencode(root), since, since, unsure))
         return {os.fsdecode(path): _change(states).new for path, states in rows}
 
     def put_change(self, step: str, key: str, change: PathChange, at: float, ignored: bool) -> None:
