@@ -189,7 +189,7 @@ def test_lines_and_json_lines_pass_over_blanks_and_marks(load):
     ],
 )
 def test_a_prompt_is_filled_in_once(prompt, value, sent):
-    assert PromptTemplate(prompt).parts(Item(value))[0].text == sent
+    assert "".join(part.text for part in PromptTemplate(prompt).parts(Item(value))) == sent
 
 
 def test_a_file_is_attached_or_placed(load, ws):
@@ -200,7 +200,7 @@ def test_a_file_is_attached_or_placed(load, ws):
     item = Item("docs/a.md", is_file=True)
     assert PromptTemplate("{name}: {text}!").parts(item)[0].text == "a.md: In a.md!"
     attached = 'Sum up\n\n<file name="docs/a.md">\nIn a.md\n</file>'
-    assert PromptTemplate("Sum up").parts(item)[0].text == attached
+    assert "".join(part.text for part in PromptTemplate("Sum up").parts(item)) == attached
 
 
 @pytest.mark.parametrize(
