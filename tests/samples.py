@@ -89,3 +89,62 @@ def notebook(*sources):
         for source in sources
     ]
     return (json.dumps({"cells": cells, "nbformat": 4}, indent=1) + "\n").encode()
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def mail(subject, body, attachments=None):
+    from email.message import EmailMessage
+
+    message = EmailMessage()
+    message["From"], message["To"] = "Zoë <zoe@example.org>", "office@example.org"
+    message["Date"], message["Subject"] = "Fri, 02 Jan 2026 10:00:00 +0100", subject
+    message.set_content(body, cte="base64")
+    for name, data in (attachments or {}).items():
+        message.add_attachment(data, "application", "octet-stream", filename=name)
+    return message.as_bytes()
+
+
+def compound_file(tree):
+    """An OLE file, from a dict of small streams (bytes) and storages (dicts). Under 60 KB."""
+    from struct import pack
+
+    none, end, entries, small, small_chain = 0xFFFFFFFF, 0xFFFFFFFE, [], bytearray(), []
+
+    def stored(data, size, heap, chain):
+        start, count = len(chain), -(-len(data) // size)
+        heap += data.ljust(count * size, b"\0")
+        chain += [*range(start + 1, start + count), end]
+        return start
+
+    def add(name, content, sibling):
+        entries.append(entry := [name, 1, sibling, none, 0, 0])
+        number = len(entries) - 1
+        if isinstance(content, dict):
+            for inner in content.items():
+                entry[3] = add(*inner, entry[3])
+        else:
+            entry[1], entry[4:] = 2, (stored(content, 64, small, small_chain), len(content))
+        return number
+
+    add("Root Entry", tree, none)
+    sectors, chain = bytearray(), [0xFFFFFFFD]
+    entries[0][1], entries[0][4:] = 5, (stored(bytes(small), 512, sectors, chain), len(small))
+    listing = b"".join(
+        pack("<64sHBB", name.encode("utf-16-le"), 2 * len(name) + 2, kind, 1)
+        + pack("<III36xIQ", none, sibling, child, start, size)
+        for name, kind, sibling, child, start, size in entries
+    )
+    first = stored(listing, 512, sectors, chain)
+    table = stored(pack(f"<{len(small_chain)}I", *small_chain), 512, sectors, chain)
+    counts = 1, first, 0, 4096, table, len(chain) - table, end, 0, 0
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + pack("<16x5H10x9I", 62, 3, 65534, 9, 6, *counts)
+    return (
+        header.ljust(512, b"\xff") + pack(f"<{len(chain)}I", *chain).ljust(512, b"\xff") + sectors
+    )

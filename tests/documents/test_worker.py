@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import bad_parsers
 import pytest
 
+from tyke.agent.attachments import reading
 from tyke.core.cancel import Cancelled
+from tyke.core.errors import LimitError
 from tyke.core.events import Progress, RunIO
 from tyke.core.watching import watched_by
 from tyke.documents import worker
@@ -59,3 +61,8 @@ def test_a_stream_runs_as_far_as_it_is_read(in_place, monkeypatch):
     assert [next(squares), squares.send(3), worker.call("b", abs, -1)] == [0, 9, 1]
     with pytest.raises(StopIteration):
         squares.send(9)
+
+
+def test_the_timeout_holds_while_attachments_are_read():
+    with pytest.raises(LimitError, match="while reading the files"), reading(RunIO(), 0.3):
+        worker.call("a.pdf", bad_parsers.hang)

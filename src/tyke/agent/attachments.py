@@ -2,16 +2,20 @@
 
 import os
 import re
+import threading
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from tyke.core.errors import ToolError, UsageError
+from tyke.core.cancel import Cancelled, CancelToken
+from tyke.core.errors import LimitError, Problem, ToolError, UsageError
+from tyke.core.events import Notice, RunIO
 from tyke.core.messages import PIPED, Image, Part, Text, attached
 from tyke.core.text import listed
+from tyke.core.watching import watched_by, watcher
 from tyke.safety.workspace import Workspace
 from tyke.tools.base import ToolContext
 
@@ -52,6 +56,24 @@ def compose(
     return [*spaced(texts), *images]
 
 
+@contextmanager
+def reading(io: RunIO, seconds: float | None) -> Iterator[None]:
+    """Files are read before a run begins, and yet `io` can cancel that and `--timeout` holds."""
+    cancel = CancelToken()
+    clock = threading.Timer(seconds or 0, cancel.cancel)
+    try:
+        if seconds:
+            clock.start()
+        with io.cancel.hook(cancel.cancel), watched_by(RunIO(io.emit, cancel=cancel)):
+            yield
+    except Cancelled:
+        io.cancel.check()
+        cause = f"Stopped after {seconds:g} s, while reading the files. "
+        raise LimitError(Problem(cause, "Allow more with --timeout.", "timeout")) from None
+    finally:
+        clock.cancel()
+
+
 def spaced(texts: Sequence[Text]) -> list[Text]:
     """`texts`, with a blank line between each and the next."""
     return [*texts[:1], *(replace(each, text=f"\n\n{each.text}") for each in texts[1:])]
@@ -75,9 +97,9 @@ def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
     if image and not read.image_type(data):
         raise UsageError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
     try:
-        content = _content("The input", data, LARGEST)
+        content = _content(name, data, LARGEST)
     except ToolError as error:
-        raise UsageError(f"{name}: {error}") from None
+        raise UsageError(str(error)) from None
     return content if isinstance(content, Image) else named(name, content)
 
 
@@ -96,7 +118,7 @@ def _attached(
     if not path.is_dir() and (os.path.lexists(path) or not re.search(WILD, str(given))):
         if context:
             gate.require_attachment(context, path)
-        yield str(given), file_content(str(given), path)
+        yield str(given), file_content(str(given), path, context)
         return
     # The folder that is searched is the part of the path that exists.
     depth = next(n for n, up in enumerate((path, *path.parents)) if up.is_dir())
@@ -112,6 +134,8 @@ def _several(
     given: str, shown: Path, folder: Workspace, pattern: str, context: ToolContext | None
 ) -> Iterator[tuple[str, str | Image]]:
     """A folder's files, or those that match `pattern`, and then the names of any left out."""
+    from tyke.documents.errors import DocumentError
+    from tyke.documents.read.document import BINARY
     from tyke.tools import gate
     from tyke.tools.locate import expand
     from tyke.tools.walk import walk
@@ -129,9 +153,14 @@ def _several(
         path, content = folder.root / name, None
         # No one chose these by name, and a link or a dot file may hold secrets.
         if path.is_file() and not path.is_symlink() and (pattern or "/." not in f"/{name}"):
-            with suppress(ToolError):
+            try:
                 if not context or gate.check(context, path).verdict == "allow":
-                    content = file_content(name, path)
+                    content = file_content((shown / name).as_posix(), path, context)
+            except DocumentError as error:
+                if error.reason != BINARY:
+                    name += f" (it {error.reason.rstrip('.')})"
+            except ToolError:
+                pass
         if content is None or (isinstance(content, Image) and not pattern):
             left_out.append(name)
             continue
@@ -144,12 +173,22 @@ def _several(
         passed_over = f": {listed(left_out)}" if left_out else ""
         raise UsageError(f"{given} has no text to attach{passed_over}.")
     if left_out:
+        _tell_left_out(given, left_out)
         yield given, f"[Not attached: {listed(left_out, 30)}.]"
 
 
-def file_content(name: str, path: Path) -> str | Image:
-    from tyke.documents import read
+def _tell_left_out(given: str, names: list[str]) -> None:
+    if names:
+        watcher().emit(Notice(f"Not attached from {given}: {listed(names, 10)}.", "warn"))
 
+
+def file_content(name: str, path: Path, context: ToolContext | None = None) -> str | Image:
+    """An archive or a mail comes with those of its members that the gate of `context` allows."""
+    from tyke.documents import read
+    from tyke.documents.read.containers import is_packed
+
+    if is_packed(path):
+        return _packed_content(name, path, context)
     try:
         with path.open("rb") as file:  # it may be a pipe, as with <(command)
             head = file.read(read.HEAD)
@@ -157,6 +196,21 @@ def file_content(name: str, path: Path) -> str | Image:
             return _content(name, head + file.read(largest), largest)
     except OSError as error:
         raise ToolError(f"Cannot attach {name}: {error.strerror}.") from None
+
+
+def _packed_content(name: str, path: Path, context: ToolContext | None) -> str | Image:
+    from tyke.documents.read.containers.members import Packed
+    from tyke.tools import gate
+
+    def allowed(member: str) -> bool:
+        return not context or gate.check(context, path.resolve() / member).verdict == "allow"
+
+    packed, left_out = Packed.at(path, name), []
+    if not packed.member.kind:
+        return _content(name, packed.data, len(packed.data))
+    document = packed.whole(allowed, lambda member, _: left_out.append(member))
+    _tell_left_out(name, left_out)
+    return document.text.strip()
 
 
 def _content(name: str, data: bytes, largest: int) -> str | Image:

@@ -183,7 +183,8 @@ class Session:
         root: Path | None = None,
     ) -> list[Part]:
         """A prompt, with those of `files` that the rules and hooks let through."""
-        return attachments.compose(words, piped, files, root, self.gate(io) if files else None)
+        with attachments.reading(io, self.options.timeout):
+            return attachments.compose(words, piped, files, root, self.gate(io) if files else None)
 
     def gate(self, io: RunIO) -> ToolContext:
         """What `tools.gate` needs to judge a file outside a run: the rules, and trusted hooks."""

@@ -17,18 +17,23 @@ from tyke.agent.attachments import compose, file_content
 from tyke.core.errors import ToolError, UsageError, suggest
 from tyke.core.messages import Part
 from tyke.core.text import listed
+from tyke.documents.read.containers import holder, is_packed
+from tyke.documents.read.containers.members import Packed
+from tyke.documents.read.containers.unpack import HIDDEN
 from tyke.documents.tables import JSON_LINES
 from tyke.documents.tables.delimited import read_delimited
 from tyke.documents.tables.lines import read_json, read_lines
 from tyke.documents.tables.sheet import HEAD, Sheet, Tell, column_key, read_sheet
 from tyke.documents.tables.workbook import Workbook
+from tyke.tools.base import ToolContext
 
 ENDINGS = {
     "lines": ".txt",  # and all that is not named here
     "jsonl": ".jsonl .ndjson .json",
     "csv": ".csv .tsv",
     "xlsx": ".xlsx .xlsm .xlsb .xls .ods .numbers",  # the last, to say what is wrong
-    "files": ".md .html .pdf .docx .doc .pptx .odt .rtf .epub .ipynb .png .jpg .jpeg .gif .webp",
+    "files": ".md .html .pdf .docx .doc .pptx .odt .rtf .epub .ipynb .png .jpg .jpeg .gif .webp "
+    ".odp .ppt .zip .mbox .mbx .eml .msg",
 }
 MOST_NAMED = 5
 # {name} is a column and {{name}} is not. Nor is JSON, whose first key is in quotes.
@@ -72,20 +77,23 @@ class PromptTemplate:
         """Changes with all that the model would see of an item, and with nothing else."""
         seen = [item.columns.get(name) for name in sorted(self.wanted)] or [item.input]
         if item.is_file:
-            with suppress(OSError), open(item.input, "rb") as file:
+            with suppress(OSError, ToolError), _opened(item.input) as file:
                 seen += [item.input, hashlib.file_digest(file, "sha256").hexdigest()]
         return hashlib.sha256(json.dumps(seen, default=str).encode()).hexdigest()[:24]
 
-    def parts(self, item: Item) -> list[Part]:
-        """What the prompt does not place, a whole item or a file, comes after it."""
+    def parts(self, item: Item, gate: ToolContext | None = None) -> list[Part]:
+        """What the prompt does not place, a whole item or a file, comes after it.
+
+        The caller has put the file to `gate`, which here judges a mail's attachments.
+        """
         columns, files = item.columns, [Path(item.input)] if item.is_file else []
         if files and "text" in self.wanted:
             with suppress(ToolError):  # `compose` reports it
-                if isinstance(content := file_content(item.input, files[0]), str):
+                if isinstance(content := file_content(item.input, files[0], gate), str):
                     columns["text"], files = content, []
         words = re.sub(FIELD, lambda m: m[1] or _shown(columns.get(column_key(m[2]))), self.text)
         if files:
-            return compose(words, files=files)
+            return compose(words, files=files, context=gate if is_packed(files[0]) else None)
         if not any(_shown(columns.get(name)).strip() for name in self.wanted or columns):
             raise UsageError(
                 f"Nothing to answer: {listed(sorted(self.wanted or columns))} is empty."
@@ -178,11 +186,27 @@ def _files(patterns: Sequence[str], ours: Sequence[Path]) -> Iterator[Item]:
         found = [pattern]
         if os.path.isdir(pattern) and len(patterns) == 1:
             found = glob.glob(os.path.join(glob.escape(pattern), "**"), recursive=True)
-        elif not os.path.exists(pattern) and not (found := _glob(pattern)):
+        elif not os.path.exists(holder(Path(pattern)) or pattern) and not (found := _glob(pattern)):
             raise UsageError(f'No file matches "{pattern}".{suggest(pattern, os.listdir())}')
         for path in sorted(found):
-            if os.path.isfile(path) and not (os.path.realpath(path) + os.sep).startswith(own):
-                yield Item(path, is_file=True)
+            is_file = os.path.isfile(path) or holder(Path(path))
+            if is_file and not (os.path.realpath(path) + os.sep).startswith(own):
+                yield from _members(path)
+
+
+def _members(name: str) -> Iterator[Item]:
+    """An archive or a mailbox stands for its files. A mail is one item, attachments and all."""
+    names = [name]
+    if is_packed(Path(name)) and not name.lower().endswith((".eml", ".msg")):
+        with suppress(ToolError):  # its item will report it
+            files = Packed.at(Path(name).absolute(), name).files(attachments=False)
+            names = [each.name for each in files if each.member.problem != HIDDEN]
+    return (Item(each, is_file=True) for each in names)
+
+
+def _opened(name: str) -> io.BufferedIOBase:
+    path = Path(name).absolute()
+    return io.BytesIO(Packed.at(path, name).data) if holder(path) else path.open("rb")
 
 
 def _glob(pattern: str) -> list[str]:

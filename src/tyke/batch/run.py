@@ -15,6 +15,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tyke.agent.attachments import reading
 from tyke.agent.session import Session
 from tyke.batch import output
 from tyke.batch.fingerprint import Setup, digest_of, first_setups, setup_of
@@ -230,11 +231,15 @@ class Batch:
                 ruling = gate.check(self.gate, Path(item.input).resolve())
                 if ruling.verdict != "allow":
                     raise UsageError(f"{item.input} was not sent. {ruling.reason}")
-            return self._crew.run(self.template.parts(item), self.tally.spent)
+            with reading(RunIO(cancel=self.io.cancel), self.session.options.timeout):
+                parts = self.template.parts(item, self.gate if item.is_file else None)
+            return self._crew.run(parts, self.tally.spent)
         except Cancelled:
             return FinishedItem(RunEnd("interrupted"))
         except UsageError as error:
             return FinishedItem(RunEnd("invalid", error=str(error)))
+        except LimitError as error:
+            return FinishedItem(RunEnd("limit", error=str(error)))
         except Exception as error:
             return FinishedItem(
                 RunEnd("failed", error=self.session.redact(f"Unexpected {error!r}."))

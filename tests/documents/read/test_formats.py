@@ -150,3 +150,11 @@ def test_a_direct_read_prints_a_long_file_plainly(tyke, ws):
 def test_a_pdf_may_have_bytes_before_it_and_a_text_may_speak_of_one():
     assert parse(b"\xef\xbb\xbf\n" + samples.pdf("one"), "a.pdf").text == "one"
     assert parse(b"%PDF-1.7 is a header", "a.txt").text == "%PDF-1.7 is a header"
+
+
+def test_the_user_is_told_what_a_folder_leaves_out(server, tyke, ws):
+    (ws / "notes").mkdir()
+    (ws / "notes/a.md").write_text("A")
+    (ws / "notes/b.pdf").write_bytes(samples.pdf("x", password="p"))
+    done = tyke("--dry-run", "Sum up", "-f", "notes")
+    assert "Not attached from notes: b.pdf (it needs a password" in done.stderr

@@ -185,3 +185,11 @@ def test_passages_lose_no_text_and_know_their_lines(pieces):
 @given(st.text())
 def test_any_query_is_only_words(query):
     assert rank([query], query, 1) in ([], [0])
+
+
+@pytest.mark.parametrize("own_text", ["", "Room {n} was painted."])
+def test_a_line_that_many_notes_share_leaves_room_for_the_one_that_differs(search, ws, own_text):
+    for n in range(200):
+        (ws / f"{n}.md").write_text(f"The boiler is fine. {own_text.format(n=n)}")
+    (ws / "odd.md").write_text(f"{FILLER * 5} The boiler was condemned by the gas engineer today.")
+    assert "odd.md:1" in sources(search("boiler", limit=3))

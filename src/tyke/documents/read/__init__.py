@@ -8,6 +8,7 @@ from pathlib import Path
 from tyke.core.encoding import decode_text
 from tyke.documents import worker
 from tyke.documents.errors import DocumentError
+from tyke.documents.read.containers import container_kind, holder
 from tyke.documents.read.document import BINARY, Document, from_text
 
 LARGEST = 100_000_000
@@ -31,12 +32,19 @@ def image_type(data: bytes) -> str | None:
 
 def is_document(data: bytes, name: str) -> bool:
     """Whether a file that starts with `data` needs converting, unlike plain text."""
-    return _is_pdf(data, name) or bool(re.match(OFFICE, data)) or name.lower().endswith(".ipynb")
+    if re.match(OFFICE, data) or container_kind(data[:HEAD], name):
+        return True
+    return _is_pdf(data, name) or name.lower().endswith(".ipynb")
 
 
 def read(path: Path, name: str = "", largest: int = LARGEST) -> Document:
-    """The file at `path`. `name` stands for it in a DocumentError."""
+    """The file or member at `path`. `name` stands for it in a DocumentError.
+
+    An archive or a mail only names its members, since the caller knows which may be read.
+    """
     name = name or path.name
+    if holder(path):
+        return _packed(path, name)
     try:
         info = os.stat(path)
         if not stat.S_ISREG(info.st_mode):
@@ -47,13 +55,19 @@ def read(path: Path, name: str = "", largest: int = LARGEST) -> Document:
                 return parse(head, name)
             if info.st_size > largest:
                 raise DocumentError(name, f"is over {largest / 10**6:g} MB.")
+            if container_kind(head, path.name):
+                return _packed(path, name)
             return parse(head + file.read(), name)
     except OSError as error:
         raise DocumentError(name, f"cannot be read: {error.strerror}.") from None
 
 
 def parse(data: bytes, name: str) -> Document:
-    """The text in `data`. Its content decides the format, though `name` marks a notebook."""
+    """The text in `data`. Its content decides the format; `name` marks notebooks, ZIPs and mail."""
+    if kind := container_kind(data[:HEAD], name):
+        from tyke.documents.read.containers.members import Packed
+
+        return Packed.of(data, name, kind).whole()
     if image_type(data):
         raise DocumentError(name, IMAGE)
     if _is_pdf(data, name):
@@ -81,6 +95,12 @@ def without_zeros(text: str, name: str, *, opening: bool = True) -> str:
     if opening and "\0" in text[:TEXT_HEAD]:
         raise DocumentError(name, BINARY)
     return re.sub("\0+", "\ufffd", text) if "\0" in text else text
+
+
+def _packed(path: Path, name: str) -> Document:
+    from tyke.documents.read.containers.members import Packed
+
+    return Packed.at(path, name).document()
 
 
 def _is_pdf(data: bytes, name: str) -> bool:

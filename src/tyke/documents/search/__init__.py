@@ -1,23 +1,27 @@
 """Finds the passages of some files that best match a query, with SQLite's FTS5."""
 
 import os
+import re
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tyke.core.errors import ToolError
 from tyke.documents.search.index import Index, location, stamp
-from tyke.documents.search.passages import Passage, narrow
-from tyke.documents.search.terms import match_expression
+from tyke.documents.search.passages import SENTENCE, Passage, narrow
+from tyke.documents.search.terms import match_expression, rank
 
 if TYPE_CHECKING:
     from tyke.documents.search.meaning import Embed
 
 SMALL = 200_000  # bytes that are indexed anew in milliseconds, and so need no stored index
+MOST_COMPARED = 5_000  # passages looked through for one that is no copy
 
 
 @dataclass
@@ -30,6 +34,7 @@ class Corpus:
     stamps: dict[bytes, int] = field(default_factory=dict)
     size: int = 0
     skipped: dict[str, str] = field(default_factory=dict)  # the other paths, with the reasons
+    refused: set[str] = field(default_factory=set)  # files or members whose passages are withheld
 
     def add(self, name: str, status: os.stat_result) -> None:
         self.stamps[os.fsencode(name)] = stamp(status)
@@ -71,9 +76,9 @@ def best_passages(
             if embed:
                 from tyke.documents.search.meaning import closest
 
-                found = closest(index, query, embed, deadline)
+                found = closest(index, query, embed, deadline, corpus.refused)
             else:
-                found = [(each, query) for each in _matching(index, query, limit * 4)]
+                found = [(each, query) for each in _matching(index, query, limit, corpus.refused)]
             unsearched = {corpus.prefix + name: why for name, why in index.problems()}
         passages = tuple(
             narrow(
@@ -98,10 +103,34 @@ def best_passages(
         return search(None)
 
 
-def _matching(index: Index, query: str, limit: int) -> list[Passage]:
-    """Text that many files repeat is given once, and a heading with no text comes last."""
-    first: dict[tuple[str, str], Passage] = {}
-    if expression := match_expression(query):
-        for passage in index.search(expression, limit):
-            first.setdefault((passage.heading, passage.text), passage)
-    return sorted(first.values(), key=lambda passage: not passage.text)
+def _matching(index: Index, query: str, limit: int, refused: set[str]) -> list[Passage]:
+    """Text that many files repeat must not crowd out the one file that says something else."""
+    expression, count = match_expression(query), limit * 4
+    while expression:
+        found = index.search(expression, count)
+        fresh, repeats = _varied([each for each in found if each.path not in refused], query, limit)
+        if len(fresh) >= limit or len(found) < count or count >= MOST_COMPARED:
+            return sorted(fresh + repeats, key=lambda passage: not passage.text)
+        count = min(count * 16, MOST_COMPARED)
+    return []
+
+
+def _varied(found: list[Passage], query: str, limit: int) -> tuple[list[Passage], list[Passage]]:
+    """Those to show first, and those that match by a sentence which is shown enough already.
+
+    Copies of a whole passage are dropped. Sentences that differ only in their figures are alike.
+    """
+    distinct: dict[tuple[str, str], Passage] = {}
+    for passage in found:
+        distinct.setdefault((passage.heading, passage.text), passage)
+    sentences = {each: [*map(str.strip, SENTENCE.findall(each.text))] for each in distinct.values()}
+    every = [*dict.fromkeys(chain.from_iterable(sentences.values()))]
+    places = {every[index]: place for place, index in enumerate(rank(every, query, len(every)))}
+    shown: Counter[str] = Counter()
+    fresh: list[Passage] = []
+    repeats: list[Passage] = []
+    for passage, own in sentences.items():
+        best = min(filter(places.__contains__, own), key=places.__getitem__, default=passage.text)
+        shown[form := re.sub(r"\d+", "0", best)] += 1
+        (fresh if shown[form] <= max(limit // 2, 1) else repeats).append(passage)
+    return fresh, repeats

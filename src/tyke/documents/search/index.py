@@ -7,16 +7,19 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from tyke.core import paths
 from tyke.core.text import listed
+from tyke.core.watching import watcher
 from tyke.documents.read import read
-from tyke.documents.read.document import DocumentError
+from tyke.documents.read.containers import is_packed
+from tyke.documents.read.document import Document, DocumentError
 from tyke.documents.search.passages import Passage, split
 from tyke.documents.search.terms import TOKENIZER, terms
 
-VERSION = 1  # in an index's name: a change to the tables, terms or embeddings starts a new one
+VERSION = 2  # in an index's name: a change to its tables, or to how files read, starts a new one
 KEPT_SECONDS = 30 * 24 * 3600
 MOST_KEPT = 50
 COMMIT_SECONDS = 1.0
@@ -26,13 +29,13 @@ TABLES = f"""
 PRAGMA secure_delete = ON;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, stamp INTEGER, problem TEXT) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, name, line, page, heading, text);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, name, path, line, page, heading, text);
 CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector BLOB);
 CREATE INDEX IF NOT EXISTS by_name ON passages (name);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, heading, text, content='', {TOKENIZER});
 """
 BEST = """
-SELECT name, line, page, heading, text, -score FROM passages JOIN (
+SELECT path, line, page, heading, text, -score FROM passages JOIN (
     SELECT rowid AS id, bm25(words, 0.5, 2, 1) AS score FROM words(?) ORDER BY score LIMIT ?
 ) USING (id) ORDER BY score, name, id
 """
@@ -112,7 +115,7 @@ class Index:
     def with_vectors(self, limit: int) -> dict[int, tuple[Passage, bytes | None]]:
         """Passages with text, by id, each with its sentences' embeddings if those were kept."""
         rows = self._db.execute(
-            "SELECT id, vector, name, line, page, heading, text FROM passages "
+            "SELECT id, vector, path, line, page, heading, text FROM passages "
             "LEFT JOIN vectors USING (id) WHERE text != '' LIMIT ?",
             [limit],
         )
@@ -131,32 +134,55 @@ class Index:
         return [(os.fsdecode(name), problem) for name, problem in rows]
 
     def _add(self, name: bytes) -> str | None:
+        """Returns what kept the file from being indexed in full, if anything."""
         path = Path(os.fsdecode(os.path.join(self._folder, name)))
+        if not is_packed(path):
+            return self._add_document(name, name, partial(read, path))
+        from tyke.documents.read.containers.members import Packed
+
         try:
-            document = read(path)
+            packed = Packed.at(path, os.fsdecode(name))
+        except DocumentError as error:
+            return error.reason
+        problems = []
+        for file in packed.files():
+            watcher().cancel.check()
+            problem = self._add_document(name, os.fsencode(file.name), file.document)
+            if file is packed and problem:
+                return problem
+            if problem:
+                problems.append(f"{packed.inner(file)} {problem}")
+        return f"was searched in part: {listed(problems, 3)}" if problems else None
+
+    def _add_document(self, name: bytes, path: bytes, load: Callable[[], Document]) -> str | None:
+        """`path` is the file's `name`, or that of one of its members."""
+        try:
+            document = load()
             if sum(map(len, document.pages)) > LARGEST_TEXT:
                 return TOO_LONG
         except DocumentError as error:
             return error.reason
         blocks = (block._replace(text=self._redact(block.text)) for block in document.blocks())
-        for passage in split(path.name, blocks):
+        for passage in split(os.fsdecode(path), blocks):
             heading = passage.heading.encode(errors="replace").decode()
             text = passage.text.encode(errors="replace").decode()
-            row = [name, passage.line, passage.page, heading, text]
-            added = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            row = [name, path, passage.line, passage.page, heading, text]
+            added = self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
             self._db.execute(
                 "INSERT INTO words (rowid, name, heading, text) VALUES (?, ?, ?, ?)",
-                [added.lastrowid, *_terms(name, heading, text)],
+                [added.lastrowid, *_terms(path, heading, text)],
             )
         if blank := document.blank_pages():
             return f"has no text on page {listed([str(n) for n in blank], 5)}. A scan needs OCR."
         return None
 
     def _remove(self, name: bytes) -> None:
-        old = self._db.execute("SELECT id, heading, text FROM passages WHERE name = ?", [name])
+        old = self._db.execute(
+            "SELECT id, path, heading, text FROM passages WHERE name = ?", [name]
+        )
         self._db.executemany(
             "INSERT INTO words (words, rowid, name, heading, text) VALUES ('delete', ?, ?, ?, ?)",
-            [(id, *_terms(name, heading, text)) for id, heading, text in old],
+            [(id, *_terms(path, heading, text)) for id, path, heading, text in old],
         )
         self._db.execute(
             "DELETE FROM vectors WHERE id IN (SELECT id FROM passages WHERE name = ?)", [name]

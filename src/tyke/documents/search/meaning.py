@@ -16,7 +16,7 @@ ALIKE = 0.25  # the least cosine of a sentence that is worth showing
 
 
 def closest(
-    index: Index, question: str, embed: Embed, deadline: float
+    index: Index, question: str, embed: Embed, deadline: float, refused: set[str]
 ) -> list[tuple[Passage, str]]:
     """Passages, the closest first, each with its closest sentence.
 
@@ -28,6 +28,8 @@ def closest(
     asked = np.array(embed([question])[0], np.float32)
     found: dict[str, Passage] = {}  # by sentence, so that a repeated one shows once
     for id, (passage, vectors) in rows.items():
+        if passage.path in refused:
+            continue
         sentences = [each.strip() for each in SENTENCE.findall(passage.text) if each.strip()]
         if not vectors and sentences and time.monotonic() < deadline:
             vectors = np.array(embed(sentences), np.float16).tobytes()

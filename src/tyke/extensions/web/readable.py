@@ -1,15 +1,10 @@
 """Turns a web page into text with links."""
 
-import re
 import warnings
-from contextlib import suppress
-from html.parser import HTMLParser
-from urllib.parse import urljoin
 
+from tyke.documents.read.visible_text import VisibleText
 from tyke.tools.http.request import Page
 
-UNSEEN = ("script", "style", "template", "noscript", "svg")
-BLOCKS = "p div br li tr pre h1 h2 h3 h4 h5 h6 title section article blockquote dt dd".split()
 LITTLE = 1_500  # characters: a page this short has no clutter worth the risk of cutting
 
 
@@ -19,9 +14,9 @@ def readable(page: Page) -> str:
         with warnings.catch_warnings(action="ignore"):  # it probes for SOCKS support, aloud
             from trafilatura import extract
     except ImportError:
-        return _VisibleText(page.text, page.url).text
+        return VisibleText(page.text, page.url).text
     html = page.text
-    whole = _VisibleText(html, page.url)
+    whole = VisibleText(html, page.url)
     if len(whole.text) < LITTLE:
         return whole.text
     main = extract(
@@ -30,52 +25,3 @@ def readable(page: Page) -> str:
     if not main or ("](" in whole.text and len(main) < len(whole.text) // 10):  # an index of links
         return whole.text
     return main if whole.title in main[:300] else f"{whole.title}\n\n{main}"
-
-
-class _VisibleText(HTMLParser):
-    """All the visible text of a page."""
-
-    def __init__(self, html: str, url: str) -> None:
-        super().__init__()
-        self.base, self.title = url, ""
-        self._pieces: list[str] = []
-        self._open = dict.fromkeys((*UNSEEN, "pre", "title"), 0)
-        self._link = ""
-        with suppress(AssertionError):  # how html.parser refuses an unknown `<![section`
-            self.feed(html)
-            self.close()
-        lines = (line.rstrip() for line in "".join(self._pieces).splitlines())
-        self.text = "\n".join(filter(None, lines))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in self._open:
-            self._open[tag] += 1
-        if tag in BLOCKS:
-            self._pieces.append("\n- " if tag == "li" else "\n")
-        if (href := dict(attrs).get("href")) and not href.startswith(("#", "javascript:")):
-            with suppress(ValueError):
-                if tag == "base":
-                    self.base = urljoin(self.base, href)
-                elif tag == "a":
-                    self._link, self._start = urljoin(self.base, href), len(self._pieces)
-
-    def handle_endtag(self, tag: str) -> None:
-        if self._open.get(tag):
-            self._open[tag] -= 1
-        if tag == "a" and self._link:
-            if label := " ".join("".join(self._pieces[self._start :]).split()):
-                self._pieces[self._start :] = [f"[{label}]({self._link})"]
-            self._link = ""
-        if tag in (*BLOCKS, "td", "th"):
-            self._pieces.append("\n" if tag in BLOCKS else " | ")
-
-    def handle_data(self, data: str) -> None:
-        if any(self._open[tag] for tag in UNSEEN):
-            return
-        if self._open["title"]:
-            self.title = " ".join(data.split())
-        if not self._open["pre"]:
-            data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if "".join(self._pieces[-1:])[-1:] in "\n " else data
-        if data:
-            self._pieces.append(data)

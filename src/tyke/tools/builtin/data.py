@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
+from tyke.documents.read.containers import holder
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.tools import gate
 from tyke.tools.base import Existing, File, ToolContext
@@ -59,7 +60,8 @@ def find_passages(context: ToolContext, top: Path, query: str, **options: Any) -
     from tyke.documents.search.terms import match_expression
 
     workspace = context.workspace
-    if not top.exists():
+    on_disk = holder(top) or top
+    if not on_disk.exists():
         raise ToolError(f"{workspace.show(top)} does not exist. Leave out path to search all.")
     if not match_expression(query):
         raise ToolError("The query has no words. Use grep to find signs.")
@@ -73,16 +75,14 @@ def find_passages(context: ToolContext, top: Path, query: str, **options: Any) -
             withheld.update([gate.GUARDED])
     else:
         withheld = {}
-        corpus.add(top.name, top.stat())
+        corpus.add(top.name, on_disk.stat())
     while True:
         found = best_passages(corpus, query, **options)
         names = dict.fromkeys(passage.path.removeprefix(prefix) for passage in found.passages)
         refused = [name for name in names if not gate.may_read(context, folder / name)]
         if not refused:
             return replace(found, unsearched={**withheld, **found.unsearched})
-        dropped = [corpus.stamps.pop(os.fsencode(name), None) for name in refused]
-        if None in dropped:
-            raise ToolError("The index of these files is out of date. Search again.")
+        corpus.refused.update(refused)
 
 
 def _survey(context: ToolContext, corpus: "Corpus") -> dict[str, str]:
@@ -144,9 +144,11 @@ With no sql, list its columns."""
     name = context.workspace.show(target)
 
     def run() -> str | ToolOutput:
+        from tyke.documents.read.containers.members import as_file
         from tyke.documents.tables.database import open_database
 
-        with open_database(target, name, _time_limit(context, LOADING_SECONDS)) as database:
+        check = _time_limit(context, LOADING_SECONDS)
+        with as_file(target, name) as file, open_database(file, name, check) as database:
             if not sql.strip():
                 return description_text(database.describe())
             return query_output(database, sql, _time_limit(context, TIMEOUT), context.room)

@@ -10,6 +10,7 @@ from tyke.core.encoding import open_text
 from tyke.core.errors import ToolError
 from tyke.core.messages import Image
 from tyke.documents.read import HEAD, image_type, is_document, read, without_zeros
+from tyke.documents.read.containers import container_kind
 from tyke.documents.read.document import Document
 from tyke.safety.plan import ToolOutput
 
@@ -32,7 +33,14 @@ class Window:
     room: int  # the bytes that the model gets
 
 
-def excerpt(path: Path, name: str, window: Window, redact: Callable[[str], str]) -> ToolOutput:
+def excerpt(
+    path: Path,
+    name: str,
+    window: Window,
+    redact: Callable[[str], str],
+    allowed: Callable[[str], bool],
+) -> ToolOutput:
+    """A mail comes with the text of those attachments whose names are `allowed`."""
     with path.open("rb") as file:
         head, info = file.read(HEAD), os.fstat(file.fileno())
     if kind := image_type(head):
@@ -40,7 +48,12 @@ def excerpt(path: Path, name: str, window: Window, redact: Callable[[str], str])
     size, extent = info.st_size, f"The file has {info.st_size:,} bytes."
     blocks: Iterable[str] = plain_blocks(path, name)
     if is_document(head, name):
-        document = _converted(path, name, info.st_mtime_ns, info.st_size)
+        if container_kind(head, name) in ("eml", "msg"):
+            from tyke.documents.read.containers.members import Packed
+
+            document = Packed.at(path, name).whole(allowed)
+        else:
+            document = _converted(path, name, info.st_mtime_ns, info.st_size)
         pages = len(document.pages)
         if document.paged and window.page > pages:
             raise ToolError(f"{name} has no page {window.page}. Its last is {pages}.")

@@ -3,8 +3,9 @@
 from functools import partial
 
 from tyke.core.errors import ToolError
+from tyke.documents.read.containers import holder
 from tyke.safety.plan import Plan, ToolOutput
-from tyke.tools import seen
+from tyke.tools import gate, seen
 from tyke.tools.base import Excerpt, Existing, File, NewPath, ToolContext
 from tyke.tools.builtin import replace, transfer
 from tyke.tools.builtin.excerpt import Window, excerpt
@@ -31,11 +32,19 @@ def read_file(
     start = max(page, 1), max(offset, 1), max(column, 1)
     window = Window(*start, lines=max(limit or 0, 0), most=most, room=context.room)
 
+    def allowed(attachment: str) -> bool:
+        return gate.may_read(context, target / attachment)
+
     def run() -> ToolOutput:
+        if holder(target):
+            from tyke.documents.read.containers.members import as_file
+
+            with as_file(target, name) as copy:
+                return excerpt(copy, name, window, context.run.redact, allowed)
         require_file(context.workspace, target)
         # Taken first, so that a change in between does not count as seen.
         data = target.read_bytes() if target.stat().st_size <= EDIT_BYTES else None
-        output = excerpt(target, name, window, context.run.redact)
+        output = excerpt(target, name, window, context.run.redact, allowed)
         if data is not None:
             seen.note(context, target, data)
         return output

@@ -13,6 +13,7 @@ from unicodedata import normalize
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.documents.read import HEAD, IMAGE, LARGEST, is_document, read
+from tyke.documents.read.containers import ENDINGS, holder, is_packed
 from tyke.documents.read.document import BINARY, NO_TEXT, DocumentError
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
@@ -29,7 +30,7 @@ LINKED_FOLDER = "is a link to a folder. Give it as path to search it."
 # These are named only when nothing was found, as no one expects a match in them.
 USUAL = (IGNORED, LINK, BINARY, IMAGE)
 
-Search = Callable[[str], re.Match[str] | None]
+LineSearch = Callable[[str], re.Match[str] | None]
 OnSkip = Callable[[str, str], None]
 
 
@@ -79,9 +80,10 @@ def grep(
         find = partial(_hits, search=search, around=around, redact=call.run.redact)
         if not alone and any(guard.guards_reads() for guard in call.guards):
             skipped.add(*gate.GUARDED)
-        for name in _matching(call.workspace, top, glob, skipped.add):
+        names = _matching(call.workspace, top, glob, skipped.add)
+        for name in names if is_packed(top) else _with_members(call, names, skipped.add):
             call.run.cancel.check()
-            file = top if alone else call.workspace.root / name
+            file = top if name == call.workspace.show(top) else call.workspace.root / name
             try:
                 if os.path.islink(file):  # it may lead outside
                     raise DocumentError(name, LINK)
@@ -105,11 +107,33 @@ def grep(
     return Plan("read", lambda: _capped(hits(), "No matches.", skipped), title, reads=(top,))
 
 
+def _with_members(context: ToolContext, names: Iterable[str], on_skip: OnSkip) -> Iterator[str]:
+    """`names`, with the files of an archive in its place, and a mail's attachments after it."""
+    for name in names:
+        path = context.workspace.root / name if name.lower().endswith(ENDINGS) else None
+        if not path or path.is_symlink() or gate.check(context, path, hooks=False).reason:
+            yield name
+            continue
+        try:
+            yield from _members(context.workspace, path)
+        except DocumentError as error:
+            on_skip(name, error.reason)
+
+
+def _members(workspace: Workspace, path: Path) -> Iterator[str]:
+    from tyke.documents.read.containers.members import Packed
+
+    packed = Packed.at(path, workspace.show(path))
+    for file in packed.files():
+        if not workspace.denied(path / packed.inner(file)):
+            yield file.name
+
+
 def _hits(
     name: str,
     pages: Iterable[str],
     paged: bool,
-    search: Search,
+    search: LineSearch,
     around: int,
     redact: Callable[[str], str],
 ) -> Iterator[str]:
@@ -147,7 +171,7 @@ def _is_long_text(path: Path) -> bool:
         return not is_document(file.read(HEAD), path.name)
 
 
-def _searcher(pattern: str, ignore_case: bool) -> Search:
+def _searcher(pattern: str, ignore_case: bool) -> LineSearch:
     # On a slow pattern `re` holds up every thread, a chat's too. An exported agent has no other.
     engine = import_module("regex" if find_spec("regex") else "re")
     flags = engine.MULTILINE | (engine.IGNORECASE if ignore_case else 0)
@@ -155,13 +179,15 @@ def _searcher(pattern: str, ignore_case: bool) -> Search:
         compiled = engine.compile(pattern, flags)
     except engine.error:
         compiled = engine.compile(re.escape(pattern), flags)  # `parse(` was meant as it stands
-    search: Search = compiled.search
+    search: LineSearch = compiled.search
     return search if engine is re else partial(compiled.search, timeout=TIMEOUT)
 
 
 def _place(workspace: Workspace, path: str, glob: str) -> tuple[Path, str]:
     """The folder and the glob, though models put a glob in `path` and a whole path in `glob`."""
     top = locate(workspace, path)
+    if "*" in path and not glob and (file := holder(top)):
+        return file, top.relative_to(file).as_posix()
     if "*" in path and not glob and not top.exists():
         top, glob = workspace.root, path
     glob = glob.removeprefix(str(workspace.root))
@@ -175,6 +201,9 @@ def _place(workspace: Workspace, path: str, glob: str) -> tuple[Path, str]:
 def _matching(
     workspace: Workspace, top: Path, glob: str, on_skip: OnSkip, folders: bool = False
 ) -> Iterator[str]:
+    if is_packed(top):
+        yield from filter(_filter(glob, workspace.show(top) + "/"), _members(workspace, top))
+        return
     if not top.exists():
         raise ToolError(f"{workspace.show(top)} does not exist. Leave out path to see all.")
     if not top.is_dir():

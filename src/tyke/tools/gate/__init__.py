@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from tyke.core.errors import UsageError
 from tyke.core.events import Question
+from tyke.documents.read.containers import holder
 from tyke.safety.plan import Plan
 from tyke.safety.policy import ALLOWED, Ruling, strictest
 from tyke.tools.base import ToolContext
@@ -35,9 +37,9 @@ def check(context: ToolContext, path: Path, *, writing: bool = False, hooks: boo
     if workspace.zone(path, writing=writing) == "secret":
         rulings.append(Ruling("deny", "It holds secrets, so no tool may open it."))
     if hooks and strictest(rulings).verdict != "deny":
-        for guard in context.guards:
-            ruling = guard.ruling(context, path, writing=writing)
-            if ruling.verdict == "deny" or path not in context.agreed:
+        for guard, each in product(context.guards, filter(None, (path, holder(path)))):
+            ruling = guard.ruling(context, each, writing=writing)
+            if ruling.verdict == "deny" or context.agreed.isdisjoint((path, each)):
                 rulings.append(ruling)
     return strictest(rulings)
 
