@@ -17,7 +17,7 @@ from pathlib import Path
 from tyke.core.errors import TykeError
 from tyke.safety.undo import git, pulse
 from tyke.safety.undo.prune import prune
-from tyke.safety.undo.records import PathChange, PathChanges, Snapshot, StepRecord
+from tyke.safety.undo.records import FileState, PathChange, PathChanges, Snapshot, StepRecord, same
 from tyke.safety.undo.settle import add_changes, compare, finish, recorders
 from tyke.safety.undo.snapshot import DEPENDENCY_FOLDERS, Scan, parents
 from tyke.safety.undo.store import UndoStore, transaction
@@ -40,7 +40,8 @@ class JobRecorder:
         self._tracer: Tracer | None = None
         self._touched: set[str] = set()
         self._moved: set[str] = set()  # those of them whose contents went along
-        self._held: dict[str, str] = {}  # files that the job has open, with the step of each
+        # The files that the job has open, each with its step and its state when last compared.
+        self._held: dict[str, tuple[str, FileState | None]] = {}
         self._due = self._latest = 0.0  # when to record them, and when even if more keep coming
         self._running = False
 
@@ -164,10 +165,11 @@ class JobRecorder:
         still_open = self._open_files()
         with transaction(self._folder) as store:
             after, changes = compare(store, self._root, before)
+            now = {key: _state(store, after, key) for key in {*self._held, *still_open}}
             steps = self._steps(store)
             turn = next((step for step in steps if not step.unsure), self._new_step())
             if self._tracer:
-                shares = self._traced(store, changes, steps, turn)
+                shares = self._traced(changes, now, steps, turn)
             else:
                 unsure = next((step for step in steps if step.unsure), self._new_step(unsure=True))
                 deleted = _deletions(changes, {*before.repositories, *after.repositories})
@@ -182,24 +184,29 @@ class JobRecorder:
                 else:
                     store.delete(step.id)
             store.save(self._root, replace(self._record, pending=None))
-        self._held = {key: self._held.get(key, turn.id) for key in still_open}
+        homes = {key: step for key, (step, _) in self._held.items()}
+        self._held = {key: (homes.get(key, turn.id), now[key]) for key in still_open}
         self._record.pending, self._touched, self._moved = None, set(), set()
 
     def _traced(
-        self, store: UndoStore, changes: PathChanges, steps: list[StepRecord], turn: StepRecord
+        self,
+        changes: PathChanges,
+        now: dict[str, FileState | None],
+        steps: list[StepRecord],
+        turn: StepRecord,
     ) -> list[tuple[StepRecord, PathChanges]]:
         """The job's part of some changes, by the step that each belongs to."""
         by_id = {step.id: step for step in (*steps, turn)}
         shares: dict[str, PathChanges] = {id: {} for id in by_id}
-        for key, (old, new) in changes.items():
+        for key, change in changes.items():
             if key in self._touched or not self._moved.isdisjoint(parents(key)):
-                shares[turn.id][key] = PathChange(old, new)
-            elif key in self._held and old and new and old.inode == new.inode:
-                step = by_id.get(self._held[key], turn)
-                earlier = store.change(step.id, key)
-                if earlier and earlier.new and earlier.new.inode == new.inode:
-                    old = earlier.new  # it grew between two snapshots too
-                shares[step.id][key] = PathChange(old, new)
+                shares[turn.id][key] = change
+        # An open file grows between two snapshots too. With a new inode, it is someone else's.
+        for key, (step, old) in self._held.items():
+            new = now[key]
+            grew = old and new and old.inode == new.inode and not same(old, new)
+            if grew and key not in shares[turn.id]:
+                shares[step if step in shares else turn.id][key] = PathChange(old, new)
         return [(by_id[id], share) for id, share in shares.items()]
 
     def _steps(self, store: UndoStore) -> list[StepRecord]:
@@ -215,6 +222,11 @@ class JobRecorder:
         origin, id = self._origin, os.urandom(8).hex()
         step = StepRecord(id, origin.label, origin.started, origin.conversation, origin.turn)
         return replace(step, open=open, job=job, unsure=unsure)
+
+
+def _state(store: UndoStore, snapshot: Snapshot, key: str) -> FileState | None:
+    folder, name = os.path.split(key)
+    return snapshot.tops.get(key) or store.listing(snapshot.folders.get(folder or ".")).get(name)
 
 
 def _deletions(changes: PathChanges, repositories: set[str]) -> PathChanges:
