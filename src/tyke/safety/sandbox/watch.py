@@ -14,7 +14,7 @@ from tyke.safety.sandbox.rules import Rules
 HARMLESS_SETTING = (
     r'\[(core|user|init|extensions|(remote|branch) "[\w./-]+")\]'
     r"|(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode"
-    r"|symlinks|objectformat|defaultbranch|name|email|url|fetch|remote|merge) = [^\\]*|"
+    r"|symlinks|objectformat|refstorage|defaultbranch|name|email|url|fetch|remote|merge) = [^\\]*|"
 )
 
 
