@@ -1,6 +1,8 @@
 """Archives and mail, and what is inside them."""
 
 import mailbox
+import subprocess
+import sys
 from pathlib import Path
 from struct import pack
 
@@ -61,7 +63,7 @@ def test_secrets_inside_stay_hidden(use, ws, archive):
     assert "The deposit is 900" in attached and "broken.zip cannot be read" in attached
 
 
-@pytest.mark.parametrize("rule", ["*.docx", "docs.zip/inner.zip", "docs.zip"])
+@pytest.mark.parametrize("rule", ["*.docx", "docs.zip/inner.zip", "docs.zip", "other.txt"])
 def test_a_deny_rule_covers_members(ws, archive, rule):
     (ws / ".claude").mkdir()
     (ws / ".claude/settings.json").write_text(f'{{"permissions": {{"deny": ["Read({rule})"]}}}}')
@@ -69,20 +71,19 @@ def test_a_deny_rule_covers_members(ws, archive, rule):
     calls = [call("read_file", path=path) for path in (mail, f"{mail}/lease.docx")]
     calls += [call("grep", pattern="deposit"), call("search_files", query="deposit")]
     model = ScriptedModel(calls, "Done.")
-    Agent(model=model, cwd=ws).run(
-        "Look it up.", files=[] if rule == "docs.zip" else [ws / "docs.zip"]
-    )
-    assert len(model.heard) == 5 and "is 900" not in "".join(model.heard)
+    agent = Agent(model=model, cwd=ws, tools=["read_file", "grep", "search_files"])
+    agent.run("Look it up.", files=[] if rule == "docs.zip" else [ws / "docs.zip"])
+    assert ["is 900" in text for text in model.heard] == [rule == "other.txt"] * 5
 
 
 def test_a_mail_gives_its_headers_text_and_attachments(use, ws):
-    (ws / "m.eml").write_bytes(samples.mail("Łódź", "Grüße", {"a.txt": b"one", "b.bin": b"\0"}))
+    (ws / "m.eml").write_bytes(samples.mail("Łódź", "Grüße", {"a.txt": b"one", "é.bin": b"\0"}))
     text = use("read_file", path="m.eml").text
     assert text.startswith(
         "From: Zoë <zoe@example.org>\nTo: office@example.org\n"
         "Date: Fri, 02 Jan 2026 10:00:00 +0100\nSubject: Łódź\n\nGrüße\n"
     )
-    assert "[m.eml/a.txt]\none\n" in text and "[Not read: m.eml/b.bin is binary" in text
+    assert "[m.eml/a.txt]\none\n" in text and "[Not read: m.eml/é.bin is binary" in text
 
 
 def test_html_a_wrong_label_and_a_forwarded_mail():
@@ -154,3 +155,13 @@ def test_limits_on_size_members_and_nesting(monkeypatch):
 def test_text_that_only_looks_like_mail_stays_as_it_is(ws, name, text):
     (ws / name).write_text(text)
     assert read(ws / name).text == text and text in compose("", files=[ws / name])[0].text
+
+
+def test_an_export_reads_word_files_and_legacy_text_in_an_archive(tyke, server, ws):
+    (ws / "a.agent").write_text("Be brief.")
+    files = {"a.docx": samples.word("The deposit"), "b.csv": "Łódź,5".encode("cp1250")}
+    (ws / "d.zip").write_bytes(samples.zipped(files))
+    assert tyke("export", "./a.agent", "-o", "a.pyz").returncode == 0
+    command = [sys.executable, "-IS", "a.pyz", "--dry-run", "Sum up", "-f", "d.zip"]
+    done = subprocess.run(command, cwd=ws, capture_output=True, encoding="utf-8")
+    assert "The deposit" in done.stdout and "Łódź,5" in done.stdout, done.stderr

@@ -28,6 +28,7 @@ CRASHED = f"crashed its reader. It is damaged, or needs over {MEMORY // 10**9} G
 class WorkerProcess:
     def __init__(self) -> None:
         self.owner = os.getpid()  # a fork must start its own
+        self.killed = False
         self.replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", START, *map(os.path.abspath, sys.path)],
@@ -59,6 +60,7 @@ class WorkerProcess:
 
     def kill(self) -> None:
         assert self._process.stdin
+        self.killed = True
         if self.owner == os.getpid():
             self._process.kill()
             self._process.wait()
@@ -136,8 +138,10 @@ class WorkerJob:
 
     def _release(self) -> None:
         worker, shown, self._worker, self._shown = self._worker, self._shown, None, None
-        if worker in _busy:
-            _busy.remove(worker)
+        if worker and worker.killed:  # Python is exiting, and this module may be gone
+            return
+        if worker:
+            _busy.discard(worker)
             if len(_idle) < AT_ONCE:
                 worker.send(None)
                 _idle.append(worker)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from email import message_from_bytes, policy
-from email.message import EmailMessage
+from email.message import Message
 from typing import Any, NamedTuple
 
 from tyke.core.encoding import decode_text
@@ -20,6 +20,13 @@ class Mail(NamedTuple):
     attachments: list[tuple[str, bytes]]
 
 
+class RawHeaders(policy.Compat32):
+    """Leaves headers as text. The newer policy is several times slower, and rewrites addresses."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return " ".join(decode_text(value.encode(errors="surrogateescape")).split())
+
+
 def split_mailbox(data: bytes) -> Iterator[bytes]:
     """In a mail's text, "From " at a line's start is stored as ">From ", or no header follows."""
     for message in re.split(rb"(?m)^From .*\n(?=[!-9;-~]+:)", data)[1:]:
@@ -27,7 +34,7 @@ def split_mailbox(data: bytes) -> Iterator[bytes]:
 
 
 def read_mail(data: bytes) -> Mail:
-    message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=policy.default)
+    message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=RawHeaders())
     attachments: list[tuple[str, bytes]] = []
     body = _text(message, attachments)
     return Mail(mail_text({name: _header(message, name) for name in HEADERS}, body), attachments)
@@ -39,20 +46,24 @@ def mail_text(headers: dict[str, str], body: str) -> str:
     return text.rstrip().encode(errors="replace").decode() + "\n"
 
 
-def _header(message: EmailMessage, name: str) -> str:
-    """Read as free text, since the parser of addresses rewrites or drops what is irregular."""
-    raw = [text for key, text in message.raw_items() if key.lower() == name.lower()]
-    text = decode_text(", ".join(raw).encode(errors="surrogateescape"))
-    return str(policy.default.header_factory("Subject", " ".join(text.split())))
+def _header(message: Message, name: str) -> str:
+    return _unencoded(", ".join(message.get_all(name, [])))
+
+
+def _unencoded(text: str) -> str:
+    """Decodes words such as `=?utf-8?q?Zo=C3=AB?=`."""
+    return str(policy.default.header_factory("Subject", text)) if "=?" in text else text
 
 
 def _text(part: Any, attachments: list[tuple[str, bytes]]) -> str:
     """What a mail program shows of `part`. The rest is added to `attachments`."""
-    kind, name = part.get_content_type(), part.get_filename()
+    kind, name = part.get_content_type(), _unencoded(part.get_filename(""))
     if kind in ENCRYPTED:
         return "[This mail is encrypted or sealed with a signature, so its text cannot be read.]"
     if kind in ("message/rfc822", "message/global") and part.is_multipart():
-        data = part.get_payload(0).as_bytes(policy=policy.default.clone(refold_source="none"))
+        data = part.get_payload(0).as_bytes(
+            policy=RawHeaders(max_line_length=None, mangle_from_=False)
+        )
         attachments.append((f"{(name or 'message').removesuffix('.eml')}.eml", data))
         return ""
     if kind == "message/delivery-status":
