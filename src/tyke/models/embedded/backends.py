@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tyke.core.atomic import write_atomic
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import ModelError
-from tyke.models.embedded import engine, locks
+from tyke.models.embedded import engine, hardware, locks
 from tyke.models.embedded.engine import call
 
 HOST = "127.0.0.1"
@@ -73,6 +73,8 @@ class Wheel:
             params.n_batch = params.n_ubatch = CPU_BATCH
             # On a CPU it is slow for a few tokens after a long prefix, which is the usual step.
             params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+            if _read_whole(options.model):
+                params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options.threads
         return params
 
@@ -146,7 +148,21 @@ def _arguments(program: str, options: ServerOptions, folder: Path) -> list[str]:
     }
     if on_cpu and "--flash-attn [on|off" in usage:
         flags["--flash-attn"] = "off"
+    if on_cpu and _read_whole(options.model):
+        if "--load-mode" in usage:
+            flags["--load-mode"] = "none"
+        elif "--no-mmap" in usage:
+            flags["--no-mmap"] = None
     return [str(word) for pair in flags.items() for word in pair if word is not None]
+
+
+def _read_whole(model: str) -> bool:
+    """On a CPU llama.cpp repacks the weights, and a mapped file stays in memory beside the copy.
+
+    A model that is large for the machine is mapped all the same, so that it can be paged out.
+    """
+    in_parts = "-00001-of-" in model
+    return not in_parts and os.path.getsize(model) < hardware.memory() / 2
 
 
 def _output(program: str, flag: str) -> str:
