@@ -132,7 +132,8 @@ def test_a_real_ollama(real_ollama, tyke, ws):  # noqa: F811
     for level in ("off", "high"):
         thinker = Client(real_ollama, "thinker")
         asked(thinker, think=level, max_tokens=8)
-        assert (bool(thinker.shown(thinking=True)), thinker.notices()) == (level == "high", "")
+        assert bool(thinker.shown(thinking=True)) == (level == "high")
+        assert "Going on" not in thinker.notices()
 
     create(real_ollama, ws, "caller", f'FROM {MODEL}\nTEMPLATE """{GO}"""')
     check_logprobs(Client(real_ollama, "ollama:caller"))
@@ -148,12 +149,12 @@ def test_a_real_llama_cpp_server():
         try:
             url = next(line.strip() for line in process.stdout if line.startswith("http://"))
             for route in ROUTES:
-                client = Client(url, f"{route}:smol")
+                client = Client(url, f"{route}:smol", tool_mode="native")
                 check_answers(client)
                 check_overflows(client, 3000)
                 assert client.model.connect(client).window == 2048
                 check_calls(Client(url, f"{route}:smol"))
-            client = Client(url, "openai:smol")
+            client = Client(url, "openai:smol", tool_mode="native")
             known = client.model.connect(client)
             assert (known.small, known.window, known.vision) == (True, 2048, False)
             assert asked(client, options={"grammar": 'root ::= "Oslo"'}, think="off").text == "Oslo"

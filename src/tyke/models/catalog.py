@@ -62,4 +62,4 @@ THINKS_BETWEEN_TOOLS = ("claude-sonnet-5-5",)  # it refuses "disabled", and has 
 FIXED_TEMPERATURE = r"gpt-[5-9]|o\d|claude-(?!3|[a-z]+-4(?:-[0-6])?(?:-\d{8})?$)"
 
 OLLAMA_DEFAULT = "llama3.2:3b"
-OLLAMA_KNOWN_GOOD = ("mistral-small", "llama3.2:3b")  # best first
+OLLAMA_KNOWN_GOOD = ("mistral-small", "qwen3.5", "llama3.2:3b")  # best first, by a name's start

@@ -112,6 +112,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.repos, self.downloads, self.requests = {}, [], 0
         self.refusal = 403  # for a repository that is not in `repos`
+        self.cdn_refusals = 0  # so many downloads are sent to another host, which refuses them
         self.claimed_size, self.takes_ranges = None, True
         self.send = lambda out, data: out.write(data)
 
@@ -126,6 +127,15 @@ class Handler(BaseHTTPRequestHandler):
         parts = self.path.removeprefix("/api/models")[1:].split("/")
         file = parts[4:]
         files = hub.repos.get("/".join(parts[:2]))
+        if "Authorization" in self.headers or self.path == "/expired":
+            self.send_error(403 if self.path == "/expired" else 401)
+            return
+        if file and hub.cdn_refusals:
+            hub.cdn_refusals -= 1
+            self.send_response(302)
+            self.send_header("Location", f"http://localhost:{hub.server_port}/expired")
+            self.end_headers()
+            return
         if files is None:
             self.send_error(hub.refusal)
             return

@@ -17,7 +17,7 @@ from tyke.core.errors import ModelError, UsageError
 from tyke.core.events import Progress, RunIO, TextDelta
 from tyke.core.messages import Message, Text, ToolCall, ToolResult, user
 from tyke.core.model import Capabilities, Request, ToolSpec
-from tyke.models.embedded import Embedded, control, engine, prompt_cache
+from tyke.models.embedded import Embedded, engine, prompt_cache
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ print(engine.running()[0].find().pid)
     assert engine.running()[0].record.stat().st_mode & 0o077 == 0
     assert os.getsid(server().pid) == server().pid
     with pytest.raises(ModelError, match="Invalid API Key"):
-        control.call(server()._replace(key="wrong"), "/tokenize", {}, RunIO().cancel)
+        engine.call(server()._replace(key="wrong"), "/tokenize", {}, RunIO().cancel)
     if sys.platform == "linux":
         assert b"sk-not" not in Path(f"/proc/{server().pid}/environ").read_bytes()
         assert Path(f"/proc/{server().pid}/cwd").resolve() != ws
@@ -289,7 +289,7 @@ def test_smollm3_sees_its_own_calls_and_their_results_and_no_date(make_gguf, io)
     tool = ToolSpec("stock", "Counts the shelf.", {"type": "object", "properties": {}})
     messages = [user("hi"), Message("assistant", tuple(calls)), *results]
     body = model.payload(Request([("agent", "Mind it.")], messages, [tool]))
-    prompt = control.call(server(), "/apply-template", body, io.cancel)["prompt"]
+    prompt = engine.call(server(), "/apply-template", body, io.cancel)["prompt"]
     assert time.strftime("%Y") not in prompt
     assert prompt.index("Counts the shelf.") < prompt.index("Mind it.<|im_end|>")
     assert '<tool_call>\n{"name": "stock", "arguments": {"item": "jam"}}\n</tool_call>' in prompt

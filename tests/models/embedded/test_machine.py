@@ -14,7 +14,7 @@ from tyke.core.errors import ModelError, UsageError
 from tyke.core.messages import user
 from tyke.core.model import Request
 from tyke.frontends.cli import doctor
-from tyke.models.embedded import Embedded, control, engine, hardware
+from tyke.models.embedded import Embedded, engine, hardware
 
 PROGRAM = shutil.which("llama-server")
 needs_program = pytest.mark.skipif(not PROGRAM, reason="llama-server is not installed")
@@ -36,6 +36,28 @@ def test_a_containers_limits_count(tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text("150000 100000\n")
     (tmp_path / "memory.max").write_text("1000\n")
     assert (hardware.cores(), hardware.memory()) == (2, 1000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's files")
+@pytest.mark.parametrize(("threads", "fast"), [(1, True), (2, False)])
+def test_a_cores_second_thread_does_not_count(threads, fast, tmp_path, monkeypatch):
+    for name in ("CGROUP", "CPUS"):
+        monkeypatch.setattr(hardware, name, tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8))
+    for number in range(8):
+        (folder := tmp_path / f"cpu{number}/topology").mkdir(parents=True)
+        (folder / "thread_siblings_list").write_text(str(number // threads))
+    assert hardware.is_fast() == fast
+
+
+def test_a_processor_without_avx2_is_named_before_any_download(hub, io, tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "CPU_INFO", tmp_path / "cpuinfo")
+    hardware.CPU_INFO.write_text("processor\t: 0\nflags\t\t: fpu sse4_2 avx\n")
+    with pytest.raises(ModelError, match=r"AVX2.*Ollama"):
+        Embedded(None).connect(io)
+    assert not hub.requests
+    hardware.CPU_INFO.write_text("processor\t: 0\nFeatures\t: fp asimd\n")  # ARM
+    assert engine.require() == ""
 
 
 @pytest.mark.parametrize(
@@ -72,11 +94,11 @@ def test_a_llama_server_of_the_users_needs_no_wheel_and_ends_with_the_engine(
         (running,) = engine.running()
         server = running.find()
         with pytest.raises(ModelError, match="Invalid API Key"):
-            control.call(server._replace(key="wrong"), "/tokenize", {}, io.cancel)
+            engine.call(server._replace(key="wrong"), "/tokenize", {}, io.cancel)
         end()
         time.sleep(0.3)
         with pytest.raises(ModelError, match="did not answer"):
-            control.call(server, "/props", None, io.cancel)
+            engine.call(server, "/props", None, io.cancel)
         io.events.clear()
         assert model.reply(REQUEST, io).text == first.text and "restore" in io.said()
 

@@ -146,6 +146,20 @@ def test_a_refused_default_falls_back_once_and_is_remembered(hub, llama, io):
     assert gguf_path(names.preferred()) == gguf_path(None)
 
 
+def test_a_stale_token_does_not_bar_a_public_model(hub, io, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_expired")
+    assert gguf_path("a/b", io).is_file() and "refused your Hugging Face token" in io.said()
+
+
+def test_a_refusal_by_the_cdn_is_tried_again_and_never_starts_the_fallback(hub, llama):
+    hub.repos[names.parse(names.preferred()).repo] = hub.repos["a/b"]
+    hub.repos[names.FALLBACK], hub.cdn_refusals = llama(), 4
+    with pytest.raises(ModelError, match="localhost, which has its files, answered 403"):
+        gguf_path(None)
+    assert not hub.downloads
+    assert gguf_path(None) == store.find(names.preferred()) and not hub.cdn_refusals
+
+
 def put(name):
     (home := store.folder() / names.parse(name).repo).mkdir(parents=True)
     (home / "m-Q4_K_M.gguf").write_bytes(b"GGUF")
@@ -161,7 +175,7 @@ def test_an_earlier_fallback_stays_until_the_present_one_is_pulled(monkeypatch):
 
 
 def test_the_larger_default_needs_memory_as_well_as_cores_unless_it_is_already_here(monkeypatch):
-    monkeypatch.setattr(hardware, "cores", lambda: 8)
+    monkeypatch.setattr(hardware, "physical_cores", lambda: 8)
     monkeypatch.setattr(hardware, "memory", lambda: 16e9)
     assert store.default() == names.LARGE
     monkeypatch.setattr(hardware, "memory", lambda: 8e9)

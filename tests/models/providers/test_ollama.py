@@ -1,6 +1,7 @@
 """Ollama's window, its missing models and its slips, against the scripted server."""
 
 import pytest
+import scripted.ollama
 from scripted import call, cut, fault
 from scripted.client import Client
 from scripted.ollama import shown
@@ -9,6 +10,7 @@ from tyke.core.errors import ModelError, UsageError
 from tyke.core.events import Answer, Progress
 from tyke.core.model import Capabilities, ToolSpec
 from tyke.models.providers import ollama
+from tyke.models.toolcalling.strategies import expected
 
 SLIP = "error parsing tool call: raw='{}]', err=invalid character ']' after top-level value"
 
@@ -119,7 +121,23 @@ def test_references_in_a_tools_schema_are_inlined(server):
     assert sent == {"properties": {"path": {"type": "string"}}}
 
 
-def test_thinking_is_never_turned_off_beside_a_schema(server):
+@pytest.mark.parametrize(("version", "guided"), [("0.24.0", False), ("0.32.0-rc1", True)])
+def test_a_small_model_thinks_only_where_a_schema_needs_it(server, monkeypatch, version, guided):
+    def manage(path, *rest, usual=scripted.ollama.manage):
+        return (200, [{"version": version}]) if path == "/api/version" else usual(path, *rest)
+
+    monkeypatch.setattr(scripted.ollama, "manage", manage)
+    server.models["mock:latest"], server.default = shown(["completion", "tools", "thinking"]), "{}"
+    server.models["mock:latest"]["model_info"]["general.parameter_count"] = 4 * 10**9
+    client = Client(server.url, "ollama")
+    client.step(tools=())
+    client.say("Again", schema={"type": "object"})
+    assert [body.get("think") for body in server.requests] == [False, False if guided else None]
+    assert expected(client.model)[1] == ("guided" if guided else "native")
+    assert ("Upgrade Ollama" in client.notices()) != guided
+
+
+def test_an_old_ollamas_thinking_is_never_turned_off_beside_a_schema(server):
     server.models["mock:latest"], server.default = shown(["completion", "thinking"]), "{}"
     client = Client(server.url, "ollama")
     client.step(tools=(), max_tokens=50)
@@ -162,6 +180,8 @@ def test_offline_refuses_a_model_that_ollama_relays_to_its_cloud(server):
 def test_the_best_model_is_known_good_else_calls_tools_else_chats(server):
     ranked = {
         "mistral-small:24b": shown(size=3),
+        "qwen3.5:4b": shown(size=3),
+        "qwen3.5:2b": shown(size=1),
         "llama3.2:latest": shown(size=2),
         "tools:7b": shown(size=7),
         "tools:1b": shown(size=1),

@@ -11,6 +11,7 @@ from scripted.ollama import shown
 from tyke.core.errors import ModelError, UsageError
 from tyke.core.messages import Context, Image, Message, Text
 from tyke.models.providers.compatible import OpenRouter
+from tyke.models.toolcalling.strategies import EXAMPLE_TOKENS, expected
 
 PNG = Image("image/png", "aW1n")
 THINKING = {
@@ -202,6 +203,7 @@ def test_options_stay_with_their_provider_in_a_fallback(server):
 
 @pytest.mark.parametrize(("size", "small"), [(1_700_000_000, True), (8_000_000_000, False)])
 def test_ollama_and_llama_cpp_say_how_large_a_model_is(server, size, small):
+    server.models["mock:latest"] = shown()
     server.models["mock:latest"]["model_info"]["general.parameter_count"] = size
     server.listed = {"id": "a.gguf", "owned_by": "llamacpp", "meta": {"n_params": size}}
     server.props = {"default_generation_settings": {"n_ctx": 4096}, "modalities": {"vision": False}}
@@ -209,10 +211,17 @@ def test_ollama_and_llama_cpp_say_how_large_a_model_is(server, size, small):
         client = Client(server.url, kind)
         known = client.model.connect(client)
         assert known.small == small
+        assert expected(client.model)[1] == ("guided" if small else "native")
         assert Client(server.url, kind, small=not small).model.connect(client).small != small
-    assert (known.window, known.vision, known.grammars) == (4096, False, True)
-    client.step(think="off")
-    assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
+    window = 4096 - EXAMPLE_TOKENS if small else 4096
+    assert (known.window, known.vision, known.grammars) == (window, False, True)
+    client.step()
+    client.say("Again", think="off")
+    client.say("Again", think="low")
+    unasked, off, low = server.requests
+    assert ("chat_template_kwargs" in unasked) == small
+    assert off["chat_template_kwargs"] == {"enable_thinking": False}
+    assert low["thinking_budget_tokens"] == 512
 
 
 @pytest.mark.parametrize("listed", [{"id": "mock"}, {}, 5, {"id": "mock", "max_model_len": "x"}])

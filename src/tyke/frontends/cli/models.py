@@ -8,7 +8,7 @@ from pathlib import Path
 from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.config.settings import Settings
-from tyke.core.errors import ModelError, UsageError
+from tyke.core.errors import ModelError, TykeError, UsageError
 from tyke.core.events import Notice, RunIO
 from tyke.core.model import Model
 from tyke.core.text import escape_controls
@@ -121,12 +121,15 @@ def _pull(name: str, settings: Settings, io: RunIO) -> str:
     if provider != "ollama":
         raise UsageError(f'"{name}" cannot be downloaded: only local: and ollama: models can.')
     model = model or OLLAMA_DEFAULT
+    url = ollama.host_url(settings.get("OLLAMA_HOST"))
     try:
-        ollama.pull(ollama.host_url(settings.get("OLLAMA_HOST")), model, io)
+        ollama.pull(url, model, io)
     except ModelError as error:
         if name == model and "/" in name:
             raise ModelError(f"{error}\nFor the embedded engine, write local:{name}") from error
         raise
+    if ollama.Ollama(f"ollama:{model}", model, url).connect(io).small:
+        _pull_for_search(io)
     return f"ollama:{model}"
 
 
@@ -135,7 +138,7 @@ def _pull_for_search(io: RunIO) -> None:
     for name in names.FOR_SEARCH:
         try:
             gguf_path(name, io)
-        except ModelError as error:
+        except TykeError as error:
             io.emit(Notice(f"Search will do without {name} for now. {error}", "warn"))
 
 

@@ -3,17 +3,24 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tyke.core.events import RunIO
 from tyke.core.messages import Json
 from tyke.core.model import Request
 from tyke.models.embedded.progress import ReadingProgress
 from tyke.models.embedded.prompt_cache import Prompt
+from tyke.models.providers import llama_cpp
+from tyke.models.providers.history import function_tools
 from tyke.models.providers.openai_chat import OpenAIChat
 from tyke.models.providers.stream import MessageBuilder
 
-TEMPERATURE = 0.5
+# From the models' cards, by architecture. Qwen's penalty on tokens already used is left out: it
+# falls on the digits of a figure that is being copied.
+QWEN = {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "min_p": 0}
+SAMPLING: dict[str, Json] = {"qwen35": QWEN, "smollm3": {"temperature": 0.6, "top_p": 0.95}}
+SAMPLING_TO_THINK: dict[str, Json] = {"qwen35": QWEN | {"temperature": 0.6, "top_p": 0.95}}
+USUAL_SAMPLING = {"temperature": 0.5}
 # A small model falls into loops. DRY penalises a run that is repeated within its span. Allowing
 # half the span lets any text be copied once, as a filter must, and catches only a loop.
 AGAINST_LOOPS = {
@@ -30,26 +37,43 @@ class LlamaChat(OpenAIChat):
 
     OPTIONAL: ClassVar[Mapping[str, str]] = {}  # it takes every option, so a refusal is an error
 
+    def __init__(self, *args: Any, architecture: str, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._architecture = architecture
+
     def options(self, request: Request) -> Json:
         grammar = request.options.get("grammar")
-        # Calls and JSON must copy names and text exactly, which a penalty on repeats would spoil.
-        prose = not (request.tools or request.schema or grammar or request.temperature == 0)
-        options = super().options(
-            replace(
-                request,
-                temperature=TEMPERATURE if request.temperature is None else request.temperature,
-                max_tokens=request.max_tokens or self.capabilities.window // 4,
-                schema=None if grammar else request.schema,  # the server takes only one of the two
-                think=None,
-            )
+        sent = replace(
+            request,
+            tools=[llama_cpp.in_order(tool) for tool in request.tools],
+            schema=None if grammar else request.schema,  # the server takes only one of the two
+            think=None,
         )
+        options = super().options(sent) | self._sampling(request) | self._lengths(request)
         if request.must_answer and request.tools:  # they head the prompt, so they stay in it
-            tools = super().options(replace(request, must_answer=False))["tools"]
+            tools = function_tools(replace(sent, must_answer=False))
             options |= {"tools": tools, "tool_choice": "none"}
-        # Thinking multiplies the wait, and llama.cpp ignores a switch that the template lacks.
-        switches = {"enable_thinking": request.think not in (None, "off")}
-        options |= {"chat_template_kwargs": switches, "return_progress": True}
-        return options | (AGAINST_LOOPS if prose else {}) | dict(request.options)
+        return options | {"return_progress": True} | dict(request.options)
+
+    def _sampling(self, request: Request) -> Json:
+        sampling = SAMPLING.get(self._architecture, USUAL_SAMPLING)
+        if request.think not in (None, "off"):
+            sampling = SAMPLING_TO_THINK.get(self._architecture, sampling)
+        if request.temperature is not None:
+            sampling = sampling | {"temperature": request.temperature}
+        # Calls and JSON must copy names and text exactly, which a penalty on repeats would spoil.
+        exact = request.tools or request.schema or request.options.get("grammar")
+        return sampling if exact or request.temperature == 0 else sampling | AGAINST_LOOPS
+
+    def _lengths(self, request: Request) -> Json:
+        """Thinking multiplies the wait, so it is off unless asked for. It has tokens of its own."""
+        quarter, level = self.capabilities.window // 4, request.think or "off"
+        lengths = llama_cpp.thinking(level) | {"max_tokens": request.max_tokens or quarter}
+        if level != "off":
+            budget = min(lengths["thinking_budget_tokens"] or quarter, quarter)
+            lengths["thinking_budget_tokens"] = budget
+            lengths["max_tokens"] += budget
+        return lengths
 
     def prompt(self, request: Request) -> Prompt:
         """The prefix is the system prompt and the messages up to the last one marked as fixed."""

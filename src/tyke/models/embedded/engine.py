@@ -20,7 +20,7 @@ from tyke.core.errors import ModelError, Problem, UsageError
 from tyke.core.events import Progress, RunIO
 from tyke.core.messages import Json
 from tyke.core.parts import advice
-from tyke.models.embedded import locks
+from tyke.models.embedded import hardware, locks
 
 VERSION = 1
 SETTINGS = {  # the default, the least and the most
@@ -35,10 +35,15 @@ INHERITED_TUNING = ("OMP_", "GOMP_", "GGML_", "MKL_", "OPENBLAS_")
 INHERITED_GPU = ("CUDA_", "HIP_", "HSA_", "ROCR_", "ROCM_", "VK_", "ONEAPI_", "SYCL_", "ZES_")
 SECRET = "KEY|TOKEN|SECRET|PASSWORD"  # another service may share a prefix, as VK_TOKEN does
 STOP_WAIT = 3.0
-NO_WHEEL = (
-    "It has no build for some platforms. Other ways: Install Ollama from https://ollama.com, set "
+OTHER_WAYS = (
+    "Other ways: Install Ollama from https://ollama.com, set "
     "llama_server in config.toml to a llama-server program, or name another model"
 )
+NO_WHEEL = f"It has no build for some platforms. {OTHER_WAYS}"
+OLD_PROCESSOR = (
+    f"This processor lacks instructions that the embedded engine uses, such as AVX2. {OTHER_WAYS}"
+)
+ILLEGAL_INSTRUCTION = (-4, 0xC000001D)  # as an exit status: SIGILL, and Windows's code
 
 
 class Launch(NamedTuple):
@@ -76,8 +81,9 @@ class EngineServer(NamedTuple):
     pid: int
     url: str
     key: str
-    parameters: int = 0  # these two are from the model's Metadata, which is slow to read
+    parameters: int = 0  # these are from the model's Metadata, which is slow to read
     recurrent: bool = False
+    architecture: str = ""
 
 
 class Engine:
@@ -159,6 +165,8 @@ class Engine:
         io.emit(Progress(label))
         try:
             while not (server := self.find()):
+                if child.returncode in ILLEGAL_INSTRUCTION:
+                    raise ModelError(Problem.of_model(OLD_PROCESSOR), "missing")
                 if child.returncode is not None:
                     raise ModelError(self.failure("could not load"))
                 io.cancel.sleep(locks.POLL)
@@ -201,6 +209,8 @@ def require(llama_server: str | None = None) -> str:
             raise ModelError(
                 Problem.of_model(f"{advice('xllamacpp', 'gguf')}\n{NO_WHEEL}"), "missing"
             )
+        if hardware.lacks_avx2():
+            raise ModelError(Problem.of_model(OLD_PROCESSOR), "missing")
         return ""
     import shutil
 

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from tyke.models.embedded.names import Hosted
 from tyke.models.embedded.store import PARTIAL, amount
 
 DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+CDN_TRIES = 3
 
 
 def say(*fields: object) -> None:
@@ -48,11 +50,12 @@ class Download:
     Weights arrive in a folder beside it, which outlives a run that is cut off.
     """
 
-    def __init__(self, source: Hosted, draft: Path) -> None:
+    def __init__(self, source: Hosted, draft: Path, token: str | bool) -> None:
+        self.token = token
         self.source, self.draft, self.partial = source, draft, draft.with_name(PARTIAL)
         # With no network this fails at once, where the listing would be retried for half a minute.
         hub.get_session().head(hub.constants.ENDPOINT, timeout=30)
-        tree = hub.list_repo_tree(source.repo, recursive=True)
+        tree = hub.list_repo_tree(source.repo, recursive=True, token=token)
         self.listing = {file.path: file for file in tree if isinstance(file, RepoFile)}
 
     def run(self) -> None:
@@ -115,7 +118,9 @@ class Download:
         return Path(str(found)).resolve() if fits else None
 
     def _description(self, name: str) -> Path:
-        return Path(hub.hf_hub_download(self.source.repo, name, local_dir=self.draft))
+        return Path(
+            hub.hf_hub_download(self.source.repo, name, local_dir=self.draft, token=self.token)
+        )
 
     def _part(self, name: str) -> Path:
         """Named for its content, so that nothing is added to the start of another edition."""
@@ -136,7 +141,7 @@ class Download:
                     hub.hf_hub_url(self.source.repo, name),
                     file,
                     resume_size=file.tell(),
-                    headers=build_hf_headers(),
+                    headers=build_hf_headers(token=self.token),
                     expected_size=listed.size,
                     tqdm_class=Relay,
                 )
@@ -160,6 +165,43 @@ class Download:
         path.replace(target)
 
 
+def _fetch(source: Hosted, draft: Path) -> None:
+    token = hub.get_token() if not hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else None
+    tries = 0
+    while True:
+        try:
+            return Download(source, draft, token or False).run()
+        except Exception as error:
+            if not (refusal := _refusal(error)):
+                raise
+            if _is_from_cdn(refusal) and (tries := tries + 1) < CDN_TRIES:
+                continue  # its signed address may have expired, and the hub gives a new one
+            if not (token and refusal.response.status_code == 401):
+                raise
+            say("notice", "The hub refused your Hugging Face token. Trying without it.")
+            token = None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The hub's client wraps what really happened."""
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def _refusal(error: Exception) -> HfHubHTTPError | None:
+    for cause in _causes(error):
+        if isinstance(cause, HfHubHTTPError) and cause.response.status_code in (401, 403, 404, 451):
+            return cause
+    return None
+
+
+def _is_from_cdn(error: HfHubHTTPError) -> bool:
+    """The hub decides who may have a file, and then redirects to another host that has it."""
+    url, endpoint = error.response.url, error.response.url.join(hub.constants.ENDPOINT)
+    return url.netloc != endpoint.netloc
+
+
 def _no_room(draft: Path, why: str) -> ModelError:
     return ModelError(
         f"No room for the model in {draft.parents[3]}: {why}. "
@@ -170,19 +212,20 @@ def _no_room(draft: Path, why: str) -> ModelError:
 def _explained(error: Exception, source: Hosted, draft: Path) -> ModelError:
     if isinstance(error, ModelError):
         return error
-    cause: BaseException | None = error
-    while cause:  # the hub's client wraps what really happened
-        if isinstance(cause, HfHubHTTPError) and cause.response.status_code in (401, 403, 404, 451):
+    reason = (str(error) or repr(error)).splitlines()[0].rstrip(".")
+    if refusal := _refusal(error):
+        status = refusal.response.status_code
+        if not _is_from_cdn(refusal):
             return ModelError(
-                f"The hub refused {source.repo} (HTTP {cause.response.status_code}). "
+                f"The hub refused {source.repo} (HTTP {status}). "
                 "Check the name; for a gated or private model, set HF_TOKEN.",
                 "missing",
             )
+        reason = f"{refusal.response.url.host}, which has its files, answered {status}"
+    for cause in _causes(error):
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             shutil.rmtree(draft.with_name(PARTIAL), ignore_errors=True)  # leave no disk full
             return _no_room(draft, str(cause.strerror))
-        cause = cause.__cause__
-    reason = (str(error) or repr(error)).splitlines()[0].rstrip(".")
     return ModelError(
         Problem.of_model(
             f"Could not fetch {source} from {hub.constants.ENDPOINT}: {reason}. "
@@ -198,7 +241,7 @@ def main(name: str, draft: Path) -> None:
     assert isinstance(source, Hosted)
     try:
         draft.mkdir()
-        Download(source, draft).run()
+        _fetch(source, draft)
     except Exception as error:  # the parent shows it in a line, whatever it is
         failure = _explained(error, source, draft)
         with suppress(BrokenPipeError):

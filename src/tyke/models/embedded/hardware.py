@@ -11,6 +11,7 @@ from pathlib import Path
 from tyke.core.parts import installer
 
 CGROUP = Path("/sys/fs/cgroup")  # a container's limits, where there are any
+CPUS, CPU_INFO = Path("/sys/devices/system/cpu"), Path("/proc/cpuinfo")
 PCI = Path("/sys/bus/pci/devices")
 VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 INTEL_BUILT_IN = "0000:00:02.0"  # seldom faster than the processor that it is part of
@@ -26,14 +27,38 @@ def cores() -> int:
     return count
 
 
+def physical_cores() -> int:
+    """A core's second thread adds little to a model's speed."""
+    if sys.platform != "linux":
+        return max(cores() // 2, 1)  # most x86 cores have two
+    try:
+        siblings = (CPUS / f"cpu{n}/topology/thread_siblings_list" for n in os.sched_getaffinity(0))
+        return min(cores(), len({path.read_text() for path in siblings}))
+    except OSError:
+        return cores()
+
+
 def is_fast() -> bool:
-    return (sys.platform == "darwin" and os.uname().machine == "arm64") or cores() >= 8
+    return (sys.platform == "darwin" and os.uname().machine == "arm64") or physical_cores() >= 8
+
+
+def lacks_avx2() -> bool:
+    """Known only on Linux, where an x86 processor has a line of flags."""
+    with suppress(OSError), CPU_INFO.open() as lines:
+        for line in lines:
+            if line.startswith("flags"):
+                return "avx2" not in line.split()
+    return False
 
 
 def memory() -> float:
     """In bytes; infinite where it is not known."""
     if sys.platform == "win32":
-        return math.inf
+        import ctypes
+
+        kilobytes = ctypes.c_ulonglong()  # it stays 0 where the firmware does not say
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
+        return kilobytes.value * 1024 or math.inf
     size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(OSError, ValueError):
         size = min(size, int((CGROUP / "memory.max").read_text()))

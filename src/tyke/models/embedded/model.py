@@ -40,7 +40,7 @@ class Embedded:
         self._window, self._llama_server = window, llama_server
         self._engine: Engine | None = None
         self._http = HttpClientTransport()
-        self._capabilities = UNSEEN
+        self._capabilities, self._architecture = UNSEEN, ""
         self._warming = CancelToken()
 
     @property
@@ -59,10 +59,10 @@ class Embedded:
         if self._engine:
             return self._capabilities
         if not (path := store.find(self._resolved)):
-            return UNSEEN._replace(
-                tools=self._resolved in (names.LARGE, names.SMALL, names.SMOLLM3)
-            )
+            self._architecture = names.ARCHITECTURES.get(self._resolved, "")
+            return UNSEEN._replace(tools=self._resolved in names.ARCHITECTURES)
         model, window = Metadata.of(path), self._window or engine.setting("TYKE_ENGINE_WINDOW")
+        self._architecture = model.architecture
         self._capabilities = UNSEEN._replace(
             window=min(window, model.window or window),
             tools="tool_calls" in model.template,
@@ -142,7 +142,7 @@ class Embedded:
                 tools=bool(template.get("supports_tools") and template.get("supports_tool_calls")),
                 small=server.parameters < SMALL_PARAMETERS,
             )
-            self._engine = shared
+            self._engine, self._architecture = shared, server.architecture
         return self._engine
 
     def _chat(self, server: EngineServer, **extra: object) -> LlamaChat:
@@ -152,6 +152,7 @@ class Embedded:
             server.url,
             server.key,
             capabilities=self._capabilities,
+            architecture=self._architecture,
             extra=extra,
             transport=self._http,
             debug=self._debug,

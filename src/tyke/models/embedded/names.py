@@ -16,6 +16,7 @@ LARGE_MEMORY = 10 * 10**9  # with its window it takes about 4 GB, and other prog
 
 SMOLLM2, SMOLLM3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
 FALLBACK = SMOLLM3  # what is fetched if the hub refuses the default
+ARCHITECTURES = {LARGE: "qwen35", SMALL: "qwen35", SMOLLM3: "smollm3"}  # known before a download
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"  # for search by meaning
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"  # says how well a passage answers a question
 FOR_SEARCH = (EMBEDDER, RERANKER)

@@ -30,7 +30,12 @@ def main(folder: Path, launch: Launch, prefixes: str, idle: float) -> None:
         backend = Program(launch.program, options, folder) if launch.program else Wheel(options)
         try:
             server = EngineServer(
-                os.getpid(), backend.url, options.key, model.parameters, model.recurrent
+                os.getpid(),
+                backend.url,
+                options.key,
+                model.parameters,
+                model.recurrent,
+                model.architecture,
             )
             record = {"version": VERSION, **server._asdict(), "launch": launch._asdict()}
             write_atomic(engine.record, json.dumps(record).encode(), 0o600)

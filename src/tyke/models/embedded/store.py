@@ -10,7 +10,7 @@ from tyke.core.atomic import write_atomic
 from tyke.core.errors import ModelError, Problem
 from tyke.core.events import Event, Notice, Progress, RunIO
 from tyke.core.parts import require
-from tyke.models.embedded import hardware, locks, names
+from tyke.models.embedded import locks, names
 from tyke.models.embedded.names import Hosted
 
 DRAFT = ".draft-"
@@ -27,7 +27,7 @@ def default(*, offline: bool = False) -> str:
     best = names.preferred()
     if find(best):
         return best
-    if hardware.is_fast() and find(names.LARGE):  # however little memory there is
+    if find(names.LARGE):  # a slower model is better than another download
         return names.LARGE
     spare = (folder() / "refused").exists() or (offline and find(fallback()))
     return fallback() if spare else best

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from tyke.core.errors import ModelError
@@ -9,6 +10,7 @@ from tyke.core.events import RunIO
 from tyke.core.messages import Json
 from tyke.core.model import Capabilities, Request
 from tyke.models.catalog import SMALL_PARAMETERS
+from tyke.models.providers import llama_cpp
 from tyke.models.providers.events import events
 from tyke.models.providers.openai_chat import OpenAIChat
 from tyke.models.providers.stream import MessageBuilder
@@ -61,9 +63,13 @@ class SelfHosted(OpenAIChat):
         return self.capabilities
 
     def options(self, request: Request) -> Json:
+        if self._llama:
+            request = replace(request, tools=[llama_cpp.in_order(tool) for tool in request.tools])
         options = super().options(request)
-        if self._llama and (effort := options["reasoning_effort"]):
-            options["chat_template_kwargs"] = {"enable_thinking": effort != "none"}
+        if self._llama and (level := self.effort(request)):
+            options |= llama_cpp.thinking(level)
+        elif self._llama and self.capabilities.small:
+            options |= llama_cpp.thinking("off")
         if "grammar" in request.options:
             options["response_format"] = None  # llama.cpp takes only one of the two
         return options

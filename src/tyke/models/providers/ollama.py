@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from tyke.core.cancel import CancelToken
 from tyke.core.compaction import count_tokens
 from tyke.core.errors import ErrorKind, ModelError, Problem, suggest
-from tyke.core.events import Progress, Question, RunIO
+from tyke.core.events import Notice, Progress, Question, RunIO
 from tyke.core.messages import Json, Message, Thinking, Usage
 from tyke.core.model import Capabilities, Request
 from tyke.models import address
@@ -25,6 +25,8 @@ PORT = 11434
 # Memory grows with the window and each change reloads the model, so there are just two sizes.
 USUAL_WINDOW, LARGE_WINDOW = 16_384, 32_768
 PROBE_SECONDS, SHOW_SECONDS = 3, 30
+# Before this release, a model that can think is held to a schema only after it has thought.
+SCHEMAS_WITHOUT_THINKING = (0, 32)
 THINK_LEVEL = "a level of thinking"
 # The fields of a chat request. Ollama passes over any other, so that belongs under `options`.
 FIELDS = (
@@ -47,7 +49,7 @@ class Ollama(HttpModel):
         """`window` fixes `num_ctx`; with 0 it is chosen."""
         super().__init__(*args, **options)
         self._wanted, self._offline = window, offline
-        self._known = self._thinks = False
+        self._known = self._thinks = self._thinks_for_schemas = False
         self.capabilities = Capabilities(window or LARGE_WINDOW, schemas=True)
         self._num_ctx = window or USUAL_WINDOW
 
@@ -58,7 +60,7 @@ class Ollama(HttpModel):
     def connect(self, io: RunIO) -> Capabilities:
         super().connect(io)
         if not self._known:
-            self._learn(self._show(io))
+            self._learn(self._show(io), io)
             self._known = True
         return self.capabilities
 
@@ -80,7 +82,7 @@ class Ollama(HttpModel):
         schema = None if tools else request.schema
         sampling = {"temperature": request.temperature, "num_predict": request.max_tokens}
         if schema:  # JSON must copy names and figures exactly
-            sampling["repeat_penalty"] = 1
+            sampling |= {"repeat_penalty": 1, "presence_penalty": 0}
         return {
             "model": self.model,
             "stream": True,
@@ -154,10 +156,11 @@ class Ollama(HttpModel):
         effort = self.effort(request)
         if effort not in (None, "off"):
             return effort if self.takes(THINK_LEVEL) else True
-        if self._thinks and schema is not None:
-            return None  # 0.24 ignores `format` if thinking is turned off
-        # Unless it was asked for, thinking must not use up a short reply.
-        return False if effort or (self._thinks and request.max_tokens) else None
+        if self._thinks_for_schemas and schema is not None:
+            return None
+        # Unless it was asked for, thinking must not use up a short reply, nor slow a small model.
+        unwanted = request.max_tokens or self.capabilities.small
+        return False if effort or (self._thinks and unwanted) else None
 
     def _show(self, io: RunIO) -> Json:
         try:
@@ -182,7 +185,7 @@ class Ollama(HttpModel):
         pull(self.base_url, self.model, io, self.transport)
         return _show(self.base_url, self.model, self.transport, io.cancel, self.headers())
 
-    def _learn(self, shown: Json) -> None:
+    def _learn(self, shown: Json, io: RunIO) -> None:
         remote = bool(shown.get("remote_host"))
         if remote and self._offline:
             what = f"{self.name}, which runs in a cloud"
@@ -195,15 +198,28 @@ class Ollama(HttpModel):
         fixed = self._wanted or (int(own[1]) if own else 0)
         window = min(fixed or LARGE_WINDOW, trained or fixed or LARGE_WINDOW)
         can = shown.get("capabilities") or ("tools", "vision")  # older releases do not say
+        small = 0 < (info.get("general.parameter_count") or 0) < SMALL_PARAMETERS
+        self._thinks = "thinking" in can
+        self._thinks_for_schemas = self._thinks and self._version(io) < SCHEMAS_WITHOUT_THINKING
+        hampered = small and self._thinks_for_schemas  # each of its short steps would be thought
+        if hampered:
+            io.emit(Notice(f"Upgrade Ollama to 0.32 or later to give {self.model} guided mode."))
         self.capabilities = Capabilities(
             window,
             tools="tools" in can,
-            schemas=not remote,
+            schemas=not (remote or hampered),
             vision="vision" in can,
-            small=0 < (info.get("general.parameter_count") or 0) < SMALL_PARAMETERS,
+            small=small,
         )
         self._num_ctx = window if fixed else min(window, USUAL_WINDOW)
-        self._thinks = "thinking" in can
+
+    def _version(self, io: RunIO) -> tuple[int, ...]:
+        """Empty if the server does not say."""
+        url = f"{self.base_url}/api/version"
+        with suppress(ModelError):
+            for reply in _call(url, None, self.transport, io.cancel, PROBE_SECONDS, self.headers()):
+                return tuple(map(int, re.findall(r"\d+", str(reply.get("version")))))
+        return ()
 
 
 def host_url(value: str | None) -> str:

@@ -26,6 +26,7 @@ class OpenAIChat(HttpModel):
         "max_tokens": "max_completion_tokens",
         "response_format": "response_format|json_schema",
         "cache_control": "cache_control",
+        "tool_choice": "tool.choice",
         THINK_OFF: EFFORT,
         THINK: EFFORT,
     }
@@ -48,6 +49,7 @@ class OpenAIChat(HttpModel):
             limit: request.max_tokens,
             "response_format": form if request.schema is not None and not tools else None,
             "tools": tools or None,
+            "tool_choice": "required" if tools and request.must_call else None,
             # llama.cpp's own name. It refuses `logprobs` in a stream with tools.
             "n_probs": (self.capabilities.grammars and request.top_logprobs) or None,
         }

@@ -11,7 +11,7 @@ from tyke.models.providers.events import too_much
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens, of text, reasoning and arguments together
 MAX_CALLS = 1_000
-WEIGHED_TOKENS = 4
+WEIGHED_TOKENS = 100
 STRICT = json.JSONEncoder(allow_nan=False)
 
 
@@ -50,10 +50,12 @@ class MessageBuilder:
         self.show(text, thinking=thinking)
 
     def weigh(self, tokens: list[Json] | None) -> None:
-        """Keep the first tokens with their rivals' log probabilities, if those were asked for."""
+        """Keep the first tokens with their own and their rivals' log probabilities, if asked to."""
         for each in tokens or ():
             if self.request.top_logprobs and len(self.logprobs) < WEIGHED_TOKENS:
-                rivals = each.get("top_logprobs") or [each]
+                rivals = each.get("top_logprobs") or []
+                if all(rival["token"] != each["token"] for rival in rivals):
+                    rivals = [*rivals, each]  # a grammar can force a token that is far down
                 # JSON has no minus infinity, so a server may write null.
                 known = [r for r in rivals if r["logprob"] is not None]
                 pairs = [(str(r["token"]), min(r["logprob"], 0.0)) for r in known]

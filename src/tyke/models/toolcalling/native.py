@@ -33,6 +33,9 @@ def reply(send: Send, request: Request, io: RunIO, *, rambles: bool = False) -> 
     screen = _ProseFilter(io.emit)
     raw = send(request, RunIO(screen.emit, io.ask, io.cancel))
     message = recovered(raw, {tool.name: tool.schema for tool in request.tools}, rambles=rambles)
+    if request.must_answer and not raw.calls:  # it may not call, so such markup is only dropped
+        prose = (part for part in message.parts if not isinstance(part, ToolCall))
+        message = replace(message, parts=tuple(prose))
     screen.finish(message.text)
     return message
 

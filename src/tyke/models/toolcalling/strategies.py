@@ -77,6 +77,8 @@ class _ToolCalling:
 
             if (best := best_mode(self.name)) in modes:
                 return best
+            if known.small and guided:
+                return "guided"
         return modes[0]
 
     def payload(self, request: Request) -> Json:
@@ -98,7 +100,8 @@ class _ToolCalling:
         mode = self.mode(request)
         if self._wanted == "auto" and self._announced != mode:
             self._announced = mode
-            usual = mode == "native" or self.name.startswith("local:")
+            helped = mode == "guided" and self._capabilities.small
+            usual = mode == "native" or helped or self.name.startswith("local:")
             io.emit(Notice(f"Tool mode: {mode}.", "debug" if usual else "info"))
         try:
             return self._strategy(request).reply(self._send, request, io)

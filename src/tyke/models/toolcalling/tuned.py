@@ -1,4 +1,4 @@
-"""Which tool mode has scored best for a model: in `tyke models --tune`, or in our own runs."""
+"""Which tool mode has scored best for a model in `tyke models --tune`."""
 
 from contextlib import suppress
 from functools import cache
@@ -7,13 +7,10 @@ from tyke.core import paths
 from tyke.core.errors import UsageError
 from tyke.core.json_store import JsonStore
 
-MEASURED = {"smollm2": "guided", "smollm3": "guided"}  # by a part of the name
-
 
 def best_mode(model: str) -> str:
     """Empty if the model has never been scored."""
-    ours = (mode for family, mode in MEASURED.items() if family in model.lower())
-    return _stored(_store()).get(model) or next(ours, "")
+    return _stored(_store()).get(model, "")
 
 
 def remember(model: str, mode: str) -> None:
