@@ -145,10 +145,9 @@ def test_an_edit_that_breaks_the_syntax_says_so_once(use, ws, name, good, bad):
 
 
 def test_a_document_is_never_overwritten_with_its_own_text(use, ws):
-    (ws / "a.docx").write_bytes(data := samples.word("one"))
-    assert "not plain text" in use("write_file", path="a.docx", content="two").text
-    assert (ws / "a.docx").read_bytes() == data
-    assert "will not open as .docx" in use("write_file", path="b.docx", content="two").text
+    (ws / "a.odt").write_bytes(data := samples.open_document("one"))
+    assert "not plain text" in use("write_file", path="a.odt", content="two").text
+    assert (ws / "a.odt").read_bytes() == data
 
 
 def test_a_notebook_is_edited_as_it_is_shown(use, ws):
@@ -168,7 +167,7 @@ def test_a_pattern_edits_notebooks_in_their_cells(use, ws):
     assert "in no file" in use("edit_file", path="*.ipynb", old_text="BOR", new_text="x").text
 
 
-def test_plain_text_written_over_rtf_is_pointed_out(use, ws):
+def test_plain_text_written_over_rtf_is_refused(use, ws):
     (ws / "a.rtf").write_text(r"{\rtf1 old}")
     assert use("edit_file", path="a.rtf", old_text="old", new_text="new").text == "Changed a.rtf."
-    assert "will not open as .rtf" in use("write_file", path="a.rtf", content="new").text
+    assert "would not open as .rtf" in use("write_file", path="a.rtf", content="new").text

@@ -16,6 +16,7 @@ from textual.widgets import TextArea
 from tyke.core.atomic import write_atomic
 from tyke.core.errors import UsageError
 from tyke.core.text import UNSEEN, escape_controls
+from tyke.documents.write import require_text_name
 from tyke.frontends.ide.colours import code_theme
 
 LANGUAGES = {
@@ -101,6 +102,7 @@ class Buffer(TextArea):
 
     def save(self) -> None:
         data, target = self.base.encode(self.text), self.path.resolve()  # a link stays a link
+        require_text_name(target.name, self.base.data, data)
         try:
             if target.exists() and not os.access(target, os.W_OK):
                 raise UsageError(f"{self.path.name} is read-only, so it was not saved.")

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.suggester import Suggester
 from textual.widgets import Input, Static, TextArea
 
-from tyke.core.errors import UsageError
+from tyke.core.errors import TykeError, UsageError
 from tyke.core.text import escape_controls
 from tyke.frontends.chat.mentions import paths
 from tyke.frontends.ide.buffer import Buffer
@@ -96,7 +96,7 @@ class Editor(Vertical):
                     buffer.save()
                 elif choice == "reload":
                     buffer.reload()
-            except UsageError as error:
+            except TykeError as error:
                 self.notify(escape_controls(str(error)), severity="error", markup=False)
             self.follow()
 

@@ -18,6 +18,7 @@ from tyke.core.encoding import decode
 from tyke.core.errors import UsageError
 from tyke.documents.read import read
 from tyke.documents.read.document import DocumentError
+from tyke.documents.write import require_fitting_name, require_text_name
 from tyke.extensions.journey.steps import PROGRESS
 from tyke.frontends.lab.merge import merge
 from tyke.spec import agent_file
@@ -90,7 +91,9 @@ class AgentFolder:
         if max(len(text.encode()), len(base)) > agent_file.LARGEST or "\0" in text:
             raise UsageError(f"A file must be text, of {agent_file.LARGEST // 10**6} MB at most.")
         text = merge(base, text, self.read(name), independent=True) if path.exists() else text
-        write_atomic(path, like(path.read_bytes() if path.exists() else b"", text))
+        old = path.read_bytes() if path.exists() else b""
+        require_text_name(name, old, text.encode())
+        write_atomic(path, like(old, text))
         return text
 
     def rename(self, name: str, to: str) -> None:
@@ -100,6 +103,7 @@ class AgentFolder:
         # Where names ignore case, notes.md already "exists" as NOTES.md.
         if target.exists() and not target.samefile(source):
             raise UsageError(f"{to} already exists. Choose another name.")
+        require_fitting_name(source, target)
         target.parent.mkdir(parents=True, exist_ok=True)
         source.rename(target)
 

@@ -9,6 +9,7 @@ from tyke.tools import gate, seen
 from tyke.tools.base import Excerpt, Existing, File, NewPath, ToolContext
 from tyke.tools.builtin import replace, transfer
 from tyke.tools.builtin.excerpt import Window, excerpt
+from tyke.tools.builtin.formats import EditRequest, planner_for
 from tyke.tools.builtin.rewrite import EDIT_BYTES, counted, replace_in_many, rewrite
 from tyke.tools.locate import is_pattern, locate, require_file
 
@@ -56,6 +57,8 @@ def write_file(context: ToolContext, path: NewPath, content: str, append: bool =
     """Create or replace a file, or append lines to it."""
     if path.endswith("/"):
         raise ToolError(f"{path} is a folder. Write a file in it, and the folder is made too.")
+    if planner := planner_for(context, path):
+        return planner.write(context, path, content, append)
     if not append:
         whole = partial(replace.like, content=content)
         return rewrite(context, path, whole, create=True, from_memory=True)
@@ -79,6 +82,8 @@ def edit_file(
     """Replace exact old_text, or one numbered line. path may be a glob."""
     if not line and is_pattern(context.workspace, path):
         return replace_in_many(context, path, old_text, new_text)
+    if planner := planner_for(context, path):
+        return planner.edit(context, path, EditRequest(old_text, new_text, replace_all, line))
     notebook, done = path.lower().endswith(".ipynb"), ""
     if notebook and line:
         raise ToolError("In a notebook, give old_text from a cell in place of a line number.")

@@ -11,6 +11,7 @@ from tyke.core.encoding import decode
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.documents.read import HEAD, is_document
+from tyke.documents.write import CAN_BE_MADE, require_text_name
 from tyke.safety.diff import unified
 from tyke.safety.plan import Change, Plan, ToolOutput
 from tyke.tools import seen
@@ -29,7 +30,7 @@ from tyke.tools.locate import expand, locate, require_file, require_parent
 
 EDIT_BYTES = 10_000_000
 BULK_BYTES = 100_000_000  # of all the files that one call changes
-NOT_TEXT = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub", ".pdf", ".rtf")
+DOCUMENT_BYTES = 50_000_000  # pictures make up most of a document
 
 
 def rewrite(
@@ -41,18 +42,22 @@ def rewrite(
     *,
     from_memory: bool = False,
     appends: bool = False,
+    document: bool = False,
 ) -> Plan:
     """The plan to put `change(old bytes)` in a file. `report` may word the result.
 
     A change `from_memory` is right only if the file is as the agent saw it. One that `appends` is
     right whatever the file holds, so it is made even if that changes before the plan runs.
+    For a `document`, `change` takes and gives that format's bytes, and not text.
     """
     target = locate(context.workspace, path, new=create)
     name = context.workspace.show(target)
     try:
-        old = _current(context, target, create)
+        old = _current(context, target, create, document)
         new = change(old or b"")
-        check_stand_ins(old or b"", new, context.run.redact)
+        if not document:
+            require_text_name(name, old, new)
+            check_stand_ins(old or b"", new, context.run.redact)
     except ToolError as error:
         # The message may quote the file, so it is given only to whoever may read that.
         miss = ToolOutput(f"Error: {error}", failed=True)
@@ -136,19 +141,26 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _current(context: ToolContext, path: Path, create: bool) -> bytes | None:
+def _current(
+    context: ToolContext, path: Path, create: bool, document: bool = False
+) -> bytes | None:
     if create and not os.path.lexists(path):
         require_parent(context.workspace, path)
         return None
     require_file(context.workspace, path)
     name = context.workspace.show(path)
-    if path.stat().st_size > EDIT_BYTES:
-        raise ToolError(f"{name} is over {EDIT_BYTES // 10**6} MB, too large to edit.")
+    most = DOCUMENT_BYTES if document else EDIT_BYTES
+    if path.stat().st_size > most:
+        raise ToolError(f"{name} is over {most // 10**6} MB, too large to edit.")
     data = path.read_bytes()
     # read_file showed a conversion, and text written back would destroy the document.
-    if is_document(data[:HEAD], "") and not data.startswith(b"{"):
-        raise ToolError(f"{name} is not plain text, so it cannot be edited. Write a new file.")
+    if not document and _is_converted(data):
+        raise ToolError(f"{name} is not plain text, so it cannot be edited. {CAN_BE_MADE}")
     return data
+
+
+def _is_converted(data: bytes) -> bool:
+    return is_document(data[:HEAD], "") and not data.startswith(b"{")
 
 
 def _plan(
@@ -164,7 +176,8 @@ def _plan(
     links = other_names(context.workspace, paths)
 
     def checked(change: Change) -> Change:
-        if (now := _current(context, change.path, change.old is None)) != change.old:
+        now = _current(context, change.path, change.old is None, _is_converted(change.new))
+        if now != change.old:
             if not again:
                 raise ToolError(
                     f"{change.name} was changed by someone else meanwhile. Read it again."
@@ -211,8 +224,6 @@ def _notes(change: Change, twins: Sequence[str]) -> list[str]:
     notes = []
     if error := broken_by(change.name, change.old, change.new):
         notes.append(f"It now has a syntax error: {error}")
-    if change.name.lower().endswith(NOT_TEXT) and not is_document(change.new, ""):
-        notes.append(f"It holds plain text, so it will not open as {change.path.suffix}.")
     if change.old is None:
         return notes
     if twins:
@@ -221,6 +232,8 @@ def _notes(change: Change, twins: Sequence[str]) -> list[str]:
         notes.append(
             f"{change.name} was a hard link to an outside or ignored file, which is unchanged."
         )
+    if _is_converted(change.new):
+        return notes
     was, now = decode(change.old).encoding, decode(change.new).encoding
     if was != now == "utf-8" and not change.new.isascii():
         notes.append(f"{change.name} is now in UTF-8, as {was} cannot hold the new text.")

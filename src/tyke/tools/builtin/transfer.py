@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
+from tyke.documents.write import require_fitting_name
 from tyke.safety.diff import unified
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
@@ -178,6 +179,7 @@ def _check(workspace: Workspace, pairs: Sequence[tuple[Path, Path]]) -> None:
         if target.is_relative_to(source):
             raise ToolError(f"{show(source)} cannot go inside itself.")
         require_parent(workspace, target)
+        require_fitting_name(source, target)
 
 
 def _is_folder(path: Path) -> bool:
