@@ -11,7 +11,7 @@ export function duration(seconds: number) {
 }
 
 export function progressText({ label, done, total, unit }: Progress) {
-  if (total && unit === "tokens") return `${label}: ${done} of ${total} tokens`;
+  if (total && unit && unit !== "bytes") return `${label}: ${done} of ${total} ${unit}`;
   return total ? `${label}: ${megabytes(done)} of ${megabytes(total)} MB` : label;
 }
 

@@ -18,12 +18,13 @@ from tyke.core import plugins
 from tyke.core.conversation import Conversation
 from tyke.core.errors import UsageError, suggest
 from tyke.core.events import RunIO
-from tyke.core.model import Capabilities
+from tyke.core.messages import Message
+from tyke.core.model import Capabilities, Request
 from tyke.safety.workspace import claude_folders, project_folders
 from tyke.spec import lookup
 from tyke.spec.agent_file import AgentSpec
 from tyke.tools import catalog
-from tyke.tools.base import Tool
+from tyke.tools.base import Tool, ToolContext
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 # The groups of the catalog whose tools an extension holds.
 TOOL_MODULES = {
+    "reading": "tyke.extensions.read_all",
     "web": "tyke.extensions.web.tools",
     "making": "tyke.extensions.dynamic.tools",
     "learning": "tyke.extensions.skills.manage",
@@ -96,6 +98,14 @@ def guard(root: Path) -> Extension | None:
     """The extension that brings hooks to the gate, if the workspace has any settings."""
     folders = _with_settings(root)
     return _row(folders, "extensions.claude_code:ClaudeCode", folders, root)
+
+
+def in_parts(context: ToolContext, request: Request, message: Message) -> tuple[Extension, Message]:
+    """For attachments that exceed the window: a shorter message, and the extension to answer it."""
+    from tyke.extensions.read_all.long_input import LongInput
+
+    extension = LongInput()
+    return extension, extension.shortened(context, request, message)
 
 
 def _row(condition: object, place: str, /, *args: object, **keywords: object) -> Extension | None:

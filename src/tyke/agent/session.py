@@ -299,7 +299,13 @@ class Session:
             yield
 
     def with_context(self, message: Message) -> Message:
-        return self._runner.with_context(message)
+        runner, context = self._runner, self._runner.context
+        if message.attachments and not context.dry_run:
+            request = self.request(context.run)
+            if compaction.crowds(request, message, context.capabilities.window):
+                extension, message = build.in_parts(context, request, message)
+                runner.extensions = [extension, *runner.extensions]
+        return runner.with_context(message)
 
     def request(self, run: RunContext) -> Request:
         agent, options, config = self.agent, self.options, self.settings.config
@@ -310,7 +316,7 @@ class Session:
             schema=self.schema,
             temperature=next((each for each in temperatures if each is not None), None),
             think=options.think or agent.think or config.get("think"),
-            options={**config.get("options", {}), **agent.options, **options.options},
+            options=self._body_options,
         )
         request = self._runner.request(request)
         sections = [*request.sections, ("--system", options.system or "")]
@@ -330,6 +336,15 @@ class Session:
 
     def dispatch(self, call: ToolCall, run: RunContext, *, preview: bool) -> ToolResult:
         return self._runner.dispatch(call, preview)
+
+    @property
+    def _body_options(self) -> dict[str, Any]:
+        configured = self.settings.config.get("options", {})
+        return {**configured, **self.agent.options, **self.options.options}
+
+    def _ask_model(self, run: RunContext, request: Request, io: RunIO) -> Message:
+        """The user's options may say where data can be sent, so they go with every request."""
+        return run.metered(self.model)(replace(request, options=self._body_options), io)
 
     def _limits(self) -> UsageLimits:
         options = self.options
@@ -365,7 +380,7 @@ class Session:
         """Build this run's extensions and open them."""
         if not self._lasting:
             stack.callback(self.close)
-        context = self._context(run, capabilities)
+        context = replace(self._context(run, capabilities), ask_model=partial(self._ask_model, run))
         own = build.extensions(
             self.agent,
             self.options,

@@ -27,7 +27,7 @@ from tyke.tools.extension import Extension
 from tyke.tools.walk import walk
 
 SEARCHERS = ("list_files", "grep", "search_files")
-READERS = (*SEARCHERS, "read_file", "query_table", "calc", "help", "todo", "load_skill")
+READERS = (*SEARCHERS, *"read_file read_all query_table calc help todo load_skill".split())
 LARGEST_COPY = 50_000_000  # of a file, or of a folder's files together
 MOST_COPIES = 5000
 STALE = "\n(This folder is too large to copy, so your changes do not show here: {}.)"

@@ -36,6 +36,13 @@ def count_tokens(request: Request) -> int:
     return guess
 
 
+def crowds(request: Request, prompt: Message, window: int) -> bool:
+    """Whether `prompt` leaves no room for what extensions add to it, even with no history."""
+    return count_tokens(replace(request, messages=[prompt])) > _room(window) - min(
+        window // 16, 2_000
+    )
+
+
 def admit(request: Request, prompt: Message, capabilities: Capabilities) -> None:
     """Refuse a prompt that no compaction could make room for, before it enters the history."""
     if not capabilities.vision and any(isinstance(part, Image) for part in prompt.parts):

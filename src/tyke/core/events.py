@@ -53,7 +53,7 @@ class Progress:
     label: str
     done: int = 0
     total: int | None = None  # None when unknown, and 0 to end a job that had no size
-    unit: Literal["bytes", "tokens"] = "bytes"
+    unit: Literal["bytes", "tokens", "parts", "pages"] = "bytes"
 
 
 @dataclass(frozen=True)

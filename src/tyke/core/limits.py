@@ -38,6 +38,13 @@ class UsageLimits:
         if self.max_turns is not None and self.turns >= self.max_turns:
             cause = f"Stopped after {self.turns} turns. "
             raise LimitError(Problem(cause, "Allow more with --max-turns.", "max_turns"))
+        self.check_cost()
+        if self.parent:
+            self.parent.start_turn()
+        self.turns += 1
+
+    def check_cost(self) -> None:
+        """Raises LimitError unless there is money left for another request."""
         if self.max_cost is not None:
             if self.cost is None:
                 raise LimitError("Stopped: a reply's cost is unknown, so --max-cost cannot hold.")
@@ -45,8 +52,7 @@ class UsageLimits:
                 cause = f"Stopped at ${self.cost:.4f}. "
                 raise LimitError(Problem(cause, "Allow more with --max-cost.", "max_cost"))
         if self.parent:
-            self.parent.start_turn()
-        self.turns += 1
+            self.parent.check_cost()
 
     def add(self, reply: Message) -> None:
         usage = reply.usage or Usage()

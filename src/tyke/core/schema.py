@@ -11,7 +11,24 @@ from tyke.core.messages import Json
 NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 NESTED = ("items", "prefixItems", "contains", "additionalProperties", "propertyNames")
 LOGIC = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
+SHORT_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 UNCHECKED = {"unevaluatedProperties", "unevaluatedItems", "minContains", "maxContains"}
+
+
+def short_schema(text: str) -> Json:
+    """The JSON Schema for names with optional types, as in `vendor, due date, total float`."""
+    properties: Json = {}
+    for field in text.split(","):
+        if not (words := field.replace(":", " ").split()):
+            continue
+        kind = words.pop() if len(words) > 1 and words[-1] in SHORT_TYPES else "str"
+        if (name := " ".join(words)) in properties:
+            raise UsageError(f'The name "{name}" is given twice.')
+        properties[name] = {"type": SHORT_TYPES[kind]}
+    if not properties:
+        raise UsageError("Give names with optional types, as in: vendor, date, total float")
+    closed = {"required": [*properties], "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
 
 
 def validator(schema: Json) -> Callable[[Any], object]:

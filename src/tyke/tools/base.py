@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Protocol
 
 from tyke.core.messages import Json
-from tyke.core.model import Capabilities, ToolSpec
+from tyke.core.model import Capabilities, Send, ToolSpec
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
 from tyke.safety.policy import Mode, Ruling
@@ -61,6 +61,7 @@ class ToolContext:
     resources: Resources = field(default_factory=Resources)  # what outlives a run
     trusted_rules: list[Permissions] = field(default_factory=list)  # added for this run alone
     step: Callable[[], UndoStep] | None = None  # gives the run's undo step, if it has one
+    ask_model: Send | None = None  # a request on the side, which counts towards the run's cost
     guards: list[Guard] = field(default_factory=list)  # added for this run alone
     call_id: str = ""  # during a call
     tool: str = ""  # likewise

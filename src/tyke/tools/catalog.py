@@ -18,6 +18,7 @@ GROUPS = {
     "files": "read_file write_file edit_file delete_file move_file copy_file",
     "search": "list_files grep",
     "data": "search_files query_table",
+    "reading": "read_all",
     "shell": "bash",
     "jobs": "job",
     "calc": "calc",
@@ -35,7 +36,7 @@ SETS = {
     "code": GROUPS["code"],
     "web": GROUPS["web"],
     "grow": f"{GROUPS['making']} {GROUPS['learning']}",
-    "default": "files search_files query_table bash calc web define_tool help",
+    "default": "files search_files query_table read_all bash calc web define_tool help",
     "none": "",
 }
 
@@ -57,7 +58,7 @@ ALIASES = {
 }
 
 # Skills and made tools are stored under these names too, from before tyke had such tools.
-SHARED = {"search_files", "query_table", "job"}
+SHARED = {"search_files", "query_table", "read_all", "job"}
 RESERVED = frozenset({*BUILT_IN, *ALIASES, "load_skill", "reply"} - SHARED)
 READERS = {"read_file", "grep"}
 PARALLEL = {"read_file", "list_files", "grep", "search_files", "query_table", "calc", "help"}
@@ -88,7 +89,7 @@ def select(
             warn(problem)
         chosen = chosen - names if word[0] == "-" else chosen | names
         if names & READERS and not chosen & READERS:  # whoever takes these away wants no file read
-            chosen -= {*GROUPS["data"].split()} - {each.lstrip("+") for each in words}
+            chosen -= {*GROUPS["data"].split(), "read_all"} - {each.lstrip("+") for each in words}
     chosen = chosen | {"job"} if "bash" in chosen else chosen - {"job"}  # one needs the other
     return tuple(name for name in (*BUILT_IN, *_installed()) if name in chosen)
 

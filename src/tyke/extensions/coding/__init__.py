@@ -37,7 +37,7 @@ code as path:line. Say plainly what failed or was not run."""
 # What the shell does as well. A call to one of these still works.
 NOT_OFFERED = {
     *("copy_file", "calc", "patch", "check", "query_table", "search_files"),
-    *("download_file", "fetch_url", "define_tool", "help"),
+    *("read_all", "download_file", "fetch_url", "define_tool", "help"),
 }
 DESCRIPTIONS = {
     "read_file": "Read a text file, document or image. A long file comes in numbered lines, with "

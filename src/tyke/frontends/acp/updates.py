@@ -36,7 +36,7 @@ TOOLS: dict[schema.ToolKind, str] = {
     "edit": "write_file edit_file patch copy_file",
     "delete": "delete_file",
     "move": "move_file",
-    "search": "list_files grep search_files search_web",
+    "search": "list_files grep search_files read_all search_web",
     "execute": "bash job check",
     "think": "todo",
     "fetch": "fetch_url scrape_page download_file",
@@ -98,8 +98,8 @@ class Updates:
                 yield self._output(self._running, f"{words}\n")
             case Notice(words, level) if level != "debug":
                 yield note(words)
-            case Progress(unit="bytes") if event.total:
-                yield from self._download(event, event.done * 100 // event.total)
+            case Progress(unit=unit) if event.total and unit != "tokens":
+                yield from self._job(event, event.done * 100 // event.total)
 
     def replayed(self, messages: list[Message]) -> Iterator[Update]:
         for message in messages:
@@ -202,12 +202,14 @@ class Updates:
             ]
             yield schema.AgentPlanUpdate(entries=entries)
 
-    def _download(self, job: Progress, percent: int) -> Iterator[Update]:
-        """The protocol has no progress bar, so a download is a call whose title changes."""
+    def _job(self, job: Progress, percent: int) -> Iterator[Update]:
+        """The protocol has no progress bar, so a long job is a call whose title changes."""
         if job.label not in self._jobs:
-            self._jobs[job.label] = self._unique("download"), -1
+            self._jobs[job.label] = self._unique("download" if job.unit == "bytes" else "job"), -1
             yield schema.ToolCallStart(
-                tool_call_id=self._jobs[job.label][0], title=job.label, kind="fetch"
+                tool_call_id=self._jobs[job.label][0],
+                title=job.label,
+                kind="fetch" if job.unit == "bytes" else "read",
             )
         id, told = self._jobs.pop(job.label)
         if percent < 100:

@@ -57,6 +57,6 @@ def amount(job: Progress) -> str:
     """How far a job is, to follow its label."""
     if not job.total:
         return "…"
-    if job.unit == "tokens":
-        return f" {job.done:,} of {job.total:,} tokens"
+    if job.unit != "bytes":
+        return f" {job.done:,} of {job.total:,} {job.unit}"
     return f" {job.done / 1e6:,.0f} of {job.total / 1e6:,.0f} MB"

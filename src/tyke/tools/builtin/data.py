@@ -140,8 +140,11 @@ def _not_searched(reasons: Mapping[str, str]) -> Iterator[str]:
 def query_table(context: ToolContext, path: File, sql: str = "") -> Plan:
     """Count, sum or filter a CSV, workbook, JSON Lines or log file with SQLite. The table is t. \
 With no sql, list its columns."""
-    target = locate(context.workspace, path)
-    name = context.workspace.show(target)
+    from tyke.tools.reading import kept_table
+
+    kept = kept_table(context, path)
+    target = kept or locate(context.workspace, path)
+    name = path if kept else context.workspace.show(target)
 
     def run() -> str | ToolOutput:
         from tyke.documents.read.containers.members import as_file
@@ -154,7 +157,7 @@ With no sql, list its columns."""
             return query_output(database, sql, _time_limit(context, TIMEOUT), context.room)
 
     # A signal cannot stop SQLite, so the call keeps its own time.
-    return Plan("read", run, f"Query {name}", sql, reads=(target,), timeout=None)
+    return Plan("read", run, f"Query {name}", sql, reads=() if kept else (target,), timeout=None)
 
 
 def _time_limit(context: ToolContext, seconds: float) -> Callable[[], None]:
