@@ -95,7 +95,7 @@ def test_what_cannot_be_read_names_the_file_and_line(ws, content, message):
     assert "w.agent" in str(caught.value)
 
 
-@pytest.mark.parametrize(("line", "count"), [("name: w", 19), ("tools: []", 0), ("tools:", 0)])
+@pytest.mark.parametrize(("line", "count"), [("name: w", 20), ("tools: []", 0), ("tools:", 0)])
 def test_no_tools_key_means_the_defaults_and_an_empty_one_none(ws, line, count):
     assert len(loaded(ws, f"---\n{line}\n---\nHi").tools) == count
 
@@ -129,7 +129,7 @@ def test_a_read_only_opencode_agent_cannot_write_by_another_way(ws, rights):
     agent = loaded(ws, f"---\nmode: subagent\nsteps: 7\n{rights}\n---\nReview.", "w.md")
     assert (
         " ".join(agent.tools)
-        == "read_file list_files grep search_files query_table calc fetch_url scrape_page "
+        == "read_file list_files grep search_files query_table read_all calc fetch_url scrape_page "
         "search_web help"
     )
     assert replace(agent, tools=()).max_turns == 7 and not agent.warnings

@@ -10,11 +10,12 @@ from tyke.spec.agent_file import load
 
 DEFAULT = (
     "read_file write_file edit_file delete_file move_file copy_file list_files grep search_files "
-    "query_table bash job calc fetch_url scrape_page search_web download_file define_tool help"
+    "query_table read_all bash job calc fetch_url scrape_page search_web download_file "
+    "define_tool help"
 )
 NO_WRITES = (
-    "read_file list_files grep search_files query_table bash job calc fetch_url scrape_page "
-    "search_web help"
+    "read_file list_files grep search_files query_table read_all bash job calc fetch_url "
+    "scrape_page search_web help"
 )
 READ_ONLY = NO_WRITES.replace("bash job ", "")
 

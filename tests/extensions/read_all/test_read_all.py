@@ -151,7 +151,7 @@ def test_the_model_chooses_between_the_values_of_a_long_file(server, ws, read):
     server.default = reads(
         "", lambda text: json.dumps({"total": "40" if "Sub" in text else "90"}), '{"value": "90"}'
     )
-    found = read("bill.txt", columns="total int").data
+    found = read("bill.txt", columns=["total int"]).data
     assert found.rows == [["bill.txt", 90]] and "total of bill.txt (40, 90)" in found.source
     assert "Total due 90" in prompt_of(server.requests[-1])
 

@@ -15,8 +15,8 @@ from tyke.core.output import OutputValidator
 from tyke.core.text import listed, truncate
 from tyke.documents.read.document import from_text
 from tyke.extensions.read_all.points import KINDS, bulleted, condensed, gather
-from tyke.extensions.read_all.portions import cut, header_of, portions, size_of
-from tyke.extensions.read_all.reader import SMALLEST_PORTION, Overlong, PartReader, Unanswered
+from tyke.extensions.read_all.portions import SMALLEST_PORTION, cut, header_of, portions, size_of
+from tyke.extensions.read_all.reader import Overlong, PartReader, Unanswered
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 

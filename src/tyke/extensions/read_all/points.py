@@ -11,7 +11,6 @@ from tyke.core.text import listed
 from tyke.documents.read.document import Block
 from tyke.extensions.read_all.portions import Portion, place, portions, shown, size_of
 from tyke.extensions.read_all.reader import (
-    SMALLEST_PORTION,
     Overlong,
     PartReader,
     Unanswered,
@@ -65,9 +64,9 @@ def gather(
 
 
 def _read(reader: PartReader, part: Portion, task: str, most: int | None) -> Gathered:
-    divisible = size_of(part.text) > SMALLEST_PORTION
+    smaller = part.halves()
     order = SUMMARY.format(most=most) + LANGUAGE if most else FIND
-    capped = reader.small and reader.strict and divisible and not most
+    capped = reader.small and reader.strict and smaller and not most
     try:
         if reader.small:
             texts = _sentences(reader, part.text, task, order, FULL_LIST if capped else most)
@@ -78,9 +77,9 @@ def _read(reader: PartReader, part: Portion, task: str, most: int | None) -> Gat
             raise Overlong  # there may be more
         return Gathered(points)
     except Unanswered as error:
-        if not (isinstance(error, Overlong) and divisible):
+        if not (isinstance(error, Overlong) and smaller):
             return Gathered(unread={f"{part.place} of {part.name}": "got no usable reply."})
-    halves = [_read(reader, half, task, most) for half in part.halves()]
+    halves = [_read(reader, half, task, most) for half in smaller]
     unread = {where: why for half in halves for where, why in half.unread.items()}
     return Gathered([point for half in halves for point in half.points], unread)
 

@@ -10,6 +10,7 @@ from tyke.documents.read.document import Block
 # Where a text may be cut, best first: after an empty line, a line, a sentence or a word.
 BREAKS = (r"\n\s*\n", r"\n", r"[.!?][\"')]? +|[。！？]", r"\s+")
 SAMPLE_LINES = 20
+SMALLEST_PORTION = 400
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class Portion:
         return place(self.blocks)
 
     def halves(self) -> list["Portion"]:
-        smaller = portions(self.name, self.blocks, size_of(self.text) * 3 // 5)
+        """The same text in smaller portions, or none if it is too small to cut."""
+        size = sum(size_of(block.text) for block in self.blocks)
+        smaller = list(portions(self.name, self.blocks, max(size * 3 // 5, SMALLEST_PORTION)))
+        if len(smaller) < 2:
+            return []
         return [replace(each, header=each.header or self.header) for each in smaller]
 
 

@@ -18,12 +18,11 @@ from tyke.core.model import Request
 from tyke.core.output import OutputValidator
 from tyke.tools.base import ToolContext
 
-Item = TypeVar("Item")
+Given = TypeVar("Given")
 Value = TypeVar("Value")
 
 AT_ONCE = 4  # requests to a hosted model
 SMALL_PORTION, LARGEST_PORTION = 3_000, 100_000  # bytes
-SMALLEST_PORTION = 400  # one that is no larger is not halved again
 MOST_FOR_SMALL, MOST_BYTES = 1_000_000, 5_000_000  # of text, in one reading
 LONG_SECONDS = 90
 
@@ -103,13 +102,13 @@ class PartReader:
         raise Unanswered("The model gave no usable reply.")
 
     def each(
-        self, label: str, job: Callable[[Item], Value], items: Sequence[Item]
+        self, label: str, job: Callable[[Given], Value], items: Sequence[Given]
     ) -> Iterator[Value]:
         """What `job` gives for each item, in order. Whatever it raises stops them all."""
         began, total = time.monotonic(), len(items)
         in_turn = self._local or total < 2 or sys.platform == "emscripten"
         values = (job(item) for item in items) if in_turn else self._side_by_side(job, items)
-        self._run.emit(Progress(label, 0, total, "parts"))
+        self._run.emit(Progress(label, 0, total if total > 1 else None, "parts"))
         try:
             with closing(values):
                 for done, value in enumerate(values, 1):
@@ -122,7 +121,7 @@ class PartReader:
             self._run.emit(Progress(label, total, total, "parts"))
 
     def _side_by_side(
-        self, job: Callable[[Item], Value], items: Sequence[Item]
+        self, job: Callable[[Given], Value], items: Sequence[Given]
     ) -> Generator[Value, None, None]:
         from concurrent.futures import ThreadPoolExecutor
 

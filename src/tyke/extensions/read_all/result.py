@@ -1,5 +1,6 @@
 """Carries out a call of `read_all`, and words its result."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ def read_files(context: ToolContext, top: Path | str, question: str, columns: st
 
 def _kinds(columns: str) -> dict[str, str]:
     """The JSON type of each column. The file's name is filled in without the model."""
+    columns = re.sub(r'[][{}"]', "", columns)  # models also give them as a JSON list
     properties = short_schema(columns)["properties"]
     kinds = {name: each["type"] for name, each in properties.items() if name.lower() != "file"}
     if not kinds:

@@ -8,9 +8,8 @@ from tyke.core.errors import ToolError
 from tyke.core.messages import Json
 from tyke.core.text import listed
 from tyke.extensions.read_all.figures import Figures
-from tyke.extensions.read_all.portions import Portion, size_of
+from tyke.extensions.read_all.portions import Portion
 from tyke.extensions.read_all.reader import (
-    SMALLEST_PORTION,
     Overlong,
     PartReader,
     Unanswered,
@@ -90,8 +89,8 @@ def _fill(reader: PartReader, part: Portion, task: str, schema: Json) -> Filled:
     try:
         return [(part, reader.ask(prompt, schema))]
     except Unanswered as error:
-        if isinstance(error, Overlong) and size_of(part.text) > SMALLEST_PORTION:
-            return [each for half in part.halves() for each in _fill(reader, half, task, schema)]
+        if isinstance(error, Overlong) and (halves := part.halves()):
+            return [each for half in halves for each in _fill(reader, half, task, schema)]
         return [(part, None)]
 
 
