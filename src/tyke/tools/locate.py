@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tyke.core.errors import ToolError, suggest
 from tyke.core.text import listed
+from tyke.documents.read.containers import holder, is_packed
 from tyke.safety.ignore import NOISE, Ignore
 from tyke.safety.workspace import Workspace
 from tyke.tools.walk import walk
@@ -55,6 +56,8 @@ def lookalike(path: Path, new: bool = False) -> Path:
 def require(workspace: Workspace, path: Path) -> None:
     if not os.path.lexists(path):
         name = workspace.show(path)
+        if (file := holder(path)) and is_packed(file):
+            raise ToolError(f"What is in {workspace.show(file)} can only be read. Unpack it first.")
         files = list(islice(walk(workspace, workspace.root), 2_000))
         namesakes = [each for each in files if each.lower().endswith("/" + path.name.lower())]
         hint = f' Did you mean "{namesakes[0]}"?' if namesakes else suggest(name, files)

@@ -44,6 +44,7 @@ def test_members_are_listed_read_and_queried_by_path(use, archive):
     assert (
         "= 7" in use("query_table", path="docs.zip/a/costs.xlsx", sql="select sum(kg) from t").text
     )
+    assert "can only be read" in use("delete_file", path="docs.zip/a/note.txt").text
     assert 'Did you mean "a/note.txt"' in use("read_file", path="docs.zip/a/notes.txt").text
 
 

@@ -138,3 +138,11 @@ def test_rows_hold_accepted_text_and_a_merged_amount_once():
     [block] = parse(samples.saved(document.save), "a").blocks()
     assert block.rows == [["", "2026", "2026"], ["", "£100", ""], ["", "", "8"]]
     assert block.text.endswith("|  | (merged with above) | [deleted: 7][inserted: 8] |")
+
+
+def test_a_cell_with_only_its_number_and_an_emoji():
+    document = docx.Document()
+    cells = document.add_table(1, 2).rows[0].cells
+    cells[0].paragraphs[0].style = "List Number"
+    cells[1].paragraphs[0]._p.append(xml("r", '<w:symEx w:char="1F60A"/>'))
+    assert lines(document)[0] == "| 1. | 😊 |"

@@ -28,10 +28,10 @@ class TableCell(NamedTuple):
 def paragraph(
     spans: Sequence[TextRun], label: str = "", heading: int = 0, depth: int = 0
 ) -> list[Piece]:
-    """`label` is its number or bullet. An empty paragraph gives nothing."""
-    if not (text := shown(spans)):
+    """`label` is its number or bullet. A table's cell may hold a number and nothing else."""
+    if not (text := shown(spans)) and not any(map(str.isalnum, label)):
         return []
-    text, plain = f"{label} {text}".lstrip(), f"{label} {accepted(spans)}".strip()
+    text, plain = f"{label} {text}".strip(), f"{label} {accepted(spans)}".strip()
     if heading:
         return [Piece(" ".join(text.split()), "heading", heading, plain)]
     return [Piece(text, "item" if label else "paragraph", depth, plain)]

@@ -117,7 +117,7 @@ class WordReader:
     def _spans(self, parent: Element, style: TextRun, styles: list[Element]) -> Iterator[TextRun]:
         for element in children(parent):
             match tag := element.tag:
-                case "t" | "delText" | "sym" | "tab" | "ptab" | "br" | "cr" | "noBreakHyphen":
+                case _ if tag in CHARACTERS or tag in ("t", "delText", "sym", "symEx"):
                     span = style._replace(text=_characters(element))
                     for marked in self._marked.values():
                         marked.append(span)
@@ -145,6 +145,8 @@ class WordReader:
                     self._after += graphic(self._package, self._part, element)
                 case "docPr":
                     yield from picture(element.get("descr"))
+                case "OLEObject":
+                    yield TextRun("[An embedded object is left out.]", aside=True)
                 case "oMath":
                     yield style._replace(text=equation(element))
                 case "checkBox":
@@ -227,7 +229,7 @@ def _formatted(style: TextRun, sources: list[Element]) -> TextRun:
 
 
 def _characters(element: Element) -> str:
-    if element.tag != "sym":
+    if element.tag not in ("sym", "symEx"):  # the latter is an emoji
         return CHARACTERS.get(element.tag, element.text or "")
     code = int(element.get("char", "0"), 16)
     if code > 0xFF and code >> 8 != 0xF0:
