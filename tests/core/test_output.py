@@ -32,6 +32,8 @@ def test_repairs_are_bounded_and_then_stdout_is_empty(tyke, server, ws, answer):
         ('{"type": "text"}', "not a valid"),
         ('{"unevaluatedProperties": false}', "cannot be checked"),
         ("no.json", "no.json"),
+        ("schemas/none", "schemas/none"),
+        ("a, a int", "twice"),
     ],
 )
 def test_a_bad_schema_is_refused_before_any_request(tyke, server, schema, cause):
@@ -73,3 +75,10 @@ def test_keywords_of_newer_drafts_are_checked(schema, good, bad):
     with pytest.raises(ValueError, match="data"):
         check(bad)
     assert json.dumps(schema) == before
+
+
+@pytest.mark.parametrize("words", [("bob", "--schema", "due date, n int"), ("short",)])
+def test_names_with_types_are_a_schema_in_a_flag_or_a_header(tyke, server, ws, words):
+    (ws / "short.agent").write_text("---\nschema: due date, n int\ntools: []\n---\nCount.")
+    server.script('{"due date": "May", "n": "2"}', '{"due date": "May", "n": 2}')
+    assert json.loads(tyke(*words, "hi").stdout) == {"due date": "May", "n": 2}

@@ -69,7 +69,8 @@ class Agent:
             tools: Functions, and the names of built-in tools and sets.
             model: `provider:name`, or a ScriptedModel.
             schema: What the answer must fit: a dataclass, a pydantic model, another type such as
-                `list[date]`, or a JSON Schema. `result.data` gives the answer in that form.
+                `list[date]`, a JSON Schema, or names such as `"vendor, total float"`.
+                `result.data` gives the answer in that form.
             cwd: The workspace, which tools may read and change.
             mode: What runs without asking: preview, plan, ask, auto or yolo.
             max_turns: The most replies of the model in one run.

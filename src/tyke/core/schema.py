@@ -31,6 +31,12 @@ def short_schema(text: str) -> Json:
     return {"type": "object", "properties": properties, **closed}
 
 
+def nullable(schema: Json) -> Json:
+    """A short schema in which any value may be null, so that a missing one need not be made up."""
+    fields = schema["properties"].items()
+    return schema | {"properties": {k: {"anyOf": [each, {"type": "null"}]} for k, each in fields}}
+
+
 def validator(schema: Json) -> Callable[[Any], object]:
     """A function that raises ValueError for a value that does not fit."""
     import fastjsonschema

@@ -1,5 +1,6 @@
 """Reads an agent from its file or folder."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -114,12 +115,21 @@ def read(path: Path, largest: int = LARGEST) -> str:
     return text
 
 
+def is_short_schema(text: str, folder: Path) -> bool:
+    """Whether `text` is names with optional types, and neither JSON nor meant for a file's name."""
+    if text.lstrip().startswith(("{", "[")) or os.path.isfile(folder / text):
+        return False
+    return not re.fullmatch(r"[^,]*\.\w+|[^,\s]*[/\\][^,\s]*", text)
+
+
 def read_schema(given: Json | str, folder: Path) -> Json:
-    """A JSON Schema, given as an object, as JSON, or as a file under `folder`."""
-    from tyke.core.schema import validator
+    """A JSON Schema, given as an object, as JSON, as a file under `folder`, or in short."""
+    from tyke.core.schema import short_schema, validator
 
     schema = given
-    if isinstance(given, str):
+    if isinstance(given, str) and is_short_schema(given, folder):
+        schema = short_schema(given)
+    elif isinstance(given, str):
         inline = given.lstrip().startswith(("{", "["))
         try:
             schema = bounded_json.loads(given if inline else read(folder / given))

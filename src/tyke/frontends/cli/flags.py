@@ -109,7 +109,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("--cwd", type=Path, metavar="DIR", help="the workspace (default: the current folder)")
     add("--tools", action="extend", type=_names, help="tools and sets: a,b or +a,-b or none")
     add("--functions", action="append", type=Path, metavar="FILE.py", help="your own tools")
-    add("--schema", metavar="FILE_OR_JSON", help="a JSON Schema that the answer must fit")
+    add("--schema", metavar="SCHEMA", help="the answer's form: 'name, age int', or a JSON Schema")
 
     add = parser.add_argument_group("rights and limits").add_argument
     add(
