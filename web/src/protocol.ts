@@ -14,6 +14,7 @@ export type Result = {
   text: string;
   status: string;
   display: string;
+  pictures?: { media_type: string; data: string }[];
 };
 export type Part = { type: "text" | "thinking" | "context"; text: string } | Call | Result;
 export type Setting = { name: string; value: string; inherited: string };

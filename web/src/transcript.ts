@@ -90,12 +90,18 @@ export class Transcript {
     return card;
   }
 
-  private result({ call_id, status, text, display }: Result) {
+  private result({ call_id, status, text, display, pictures = [] }: Result) {
     const card = this.calls.get(call_id);
     this.unfinished.delete(call_id);
     card?.classList.add(`is-${status}`);
     card?.querySelector("i")?.replaceChildren(STATUSES[status] ?? status);
     card?.append(listing(text), display && listing(display));
+    const alt = text.split("\n")[0];
+    for (const { media_type, data } of pictures) {
+      card?.after(
+        h("img", { className: "picture", alt, src: `data:${media_type};base64,${data}` }),
+      );
+    }
     return null;
   }
 

@@ -77,12 +77,13 @@ class ItemFolder:
                 ]
             else:
                 changed = [name for name in changed if name in named]
-            if tool in READERS and not changed:
+            reads = tool in READERS and not call.args.get("save_as")
+            if reads and not changed:
                 return self._shared
             if many is not None:
                 if (under := self._under(many, str(call.args.get("path")))) is not None:
                     named |= under
-                elif tool in READERS:
+                elif reads:
                     self.remarks[call.id] = STALE.format(listed(changed))
                     return self._shared
                 else:

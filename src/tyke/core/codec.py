@@ -34,7 +34,7 @@ TAGS: dict[Any, str] = {
 TYPES = {tag: kind for kind, tag in TAGS.items()} | {"summary": messages.Message}
 KEYS = {"provider_data": "opaque", "truncated": "cut_off", "error_kind": "fault"}
 SPARSE = set(  # keys that are written only when they are set
-    "images empty pending pinned diff steering interrupted "
+    "images pictures empty pending pinned diff steering interrupted "
     "ignored irreversible renamed call_id rules choices preview".split()
 )
 ERROR_KINDS = {"bad_output": "slip"}

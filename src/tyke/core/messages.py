@@ -76,6 +76,7 @@ class ToolResult:
     pending: bool = False  # it reports on work that is still going on, so asking again is no loop
     pinned: bool = False  # instructions, which compaction keeps whole
     diff: bool = False  # `display` is a diff
+    pictures: tuple[Image, ...] = ()  # for the screen alone, such as a chart that was saved
     # What `text` was made from, for extensions. It is not redacted, and the codec leaves it out.
     data: Any = field(default=None, kw_only=True, compare=False, repr=False)
 

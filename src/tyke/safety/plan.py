@@ -24,6 +24,7 @@ class ToolOutput:
     empty: bool = False  # a search or query that found nothing
     pending: bool = False  # the work that it reports on is still going on
     git_sealed: bool = False  # the sandbox kept the repository read-only throughout
+    pictures: tuple[Image, ...] = ()  # for the screen, and never sent to a model
     data: object = None  # what `text` was made from
 
 

@@ -78,6 +78,7 @@ def dispatch(
         output.empty,
         output.pending,
         diff=bool(display and plan and plan.kind == "diff"),
+        pictures=output.pictures,
         data=output.data,
     )
 

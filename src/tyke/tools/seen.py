@@ -23,7 +23,7 @@ def begin_turn(context: ToolContext) -> None:
         conversation.remember(BEGAN, 0 if inherited else time.time())
 
 
-def note(context: ToolContext, path: Path, data: bytes, *, stale: bool = False) -> None:
+def note(context: ToolContext, path: Path, data: bytes | Path, *, stale: bool = False) -> None:
     """The agent now knows that the file holds `data`, unless what it knew was `stale`."""
     context.run.conversation.remember(_key(context, path), STALE if stale else _digest(data))
 
@@ -32,7 +32,7 @@ def is_noted(context: ToolContext, path: Path) -> bool:
     return _key(context, path) in context.run.conversation.state
 
 
-def is_stale(context: ToolContext, path: Path, data: bytes | None) -> bool:
+def is_stale(context: ToolContext, path: Path, data: bytes | Path | None) -> bool:
     """Whether the file, which holds `data` if it exists, has changed behind the agent's back."""
     if data is None:
         return False
@@ -48,5 +48,9 @@ def _key(context: ToolContext, path: Path) -> str:
     return f"seen:{context.workspace.show(path)}"
 
 
-def _digest(data: bytes) -> str:
+def _digest(data: bytes | Path) -> str:
+    """A path stands for what it holds, which may be too much for memory."""
+    if isinstance(data, Path):
+        with data.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     return hashlib.sha256(data).hexdigest()[:16]

@@ -186,7 +186,8 @@ class Updates:
                 shown += _verbatim(result.display, "diff")
             elif result.status == "preview":
                 shown += _verbatim(result.display)
-        shown += [schema.ContentToolCallContent(content=_image(i)) for i in result.images]
+        for image in (*result.images, *result.pictures):
+            shown.append(schema.ContentToolCallContent(content=_image(image)))
         return schema.ToolCallProgress(
             tool_call_id=opened.id,
             status="completed" if result.status == "ok" else "failed",
