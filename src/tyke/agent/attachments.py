@@ -135,6 +135,7 @@ def _several(
 ) -> Iterator[tuple[str, str | Image]]:
     """A folder's files, or those that match `pattern`, and then the names of any left out."""
     from tyke.documents.errors import DocumentError
+    from tyke.documents.read import read
     from tyke.documents.read.document import BINARY
     from tyke.tools import gate
     from tyke.tools.locate import expand
@@ -156,12 +157,15 @@ def _several(
             try:
                 if not context or gate.check(context, path).verdict == "allow":
                     content = file_content((shown / name).as_posix(), path, context)
+                if isinstance(content, Image) and not pattern:  # a folder gives only text
+                    content = read(path, name).text
             except DocumentError as error:
+                content = None
                 if error.reason != BINARY:
                     name += f" (it {error.reason.rstrip('.')})"
             except ToolError:
                 pass
-        if content is None or (isinstance(content, Image) and not pattern):
+        if content is None:
             left_out.append(name)
             continue
         size += len(content.data) * 3 // 4 if isinstance(content, Image) else len(content)

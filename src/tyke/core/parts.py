@@ -28,6 +28,17 @@ PARTS = {
         "olefile": "olefile",
         "python_calamine": "python-calamine",
     },
+    "The reader for a PDF's layout": {
+        "pypdfium2": "pypdfium2",
+        "numpy": "numpy",
+        "spellchecker": "pyspellchecker",
+    },
+    "The reader for scans": {
+        "rapidocr": "rapidocr~=3.10.0",
+        "onnxruntime": "onnxruntime",
+        "pypdfium2": "pypdfium2",
+        "spellchecker": "pyspellchecker",
+    },
     "The table of prices": {"genai_prices": "genai-prices"},
     "Ray": {"ray": "ray"},
 }

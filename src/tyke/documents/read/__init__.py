@@ -21,7 +21,8 @@ IMAGES = {
     rb"RIFF....WEBP": "image/webp",
 }
 OFFICE = rb"PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf"  # a ZIP, Microsoft's older container, or RTF
-IMAGE = "is an image."
+TIFF = rb"II\*\0|MM\0\*"  # which scanners write, and no model takes
+PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff")
 PROSE = (".md", ".markdown", ".txt", ".org", ".rst")  # elsewhere, `# ` opens a comment
 
 
@@ -32,7 +33,7 @@ def image_type(data: bytes) -> str | None:
 
 def is_document(data: bytes, name: str) -> bool:
     """Whether a file that starts with `data` needs converting, unlike plain text."""
-    if re.match(OFFICE, data) or container_kind(data[:HEAD], name):
+    if re.match(OFFICE, data) or re.match(TIFF, data) or container_kind(data[:HEAD], name):
         return True
     return _is_pdf(data, name) or name.lower().endswith(".ipynb")
 
@@ -51,8 +52,6 @@ def read(path: Path, name: str = "", largest: int = LARGEST) -> Document:
             raise DocumentError(name, "is not a regular file.")
         with open(path, "rb") as file:
             head = file.read(HEAD)
-            if image_type(head):
-                return parse(head, name)
             if info.st_size > largest:
                 raise DocumentError(name, f"is over {largest / 10**6:g} MB.")
             if container_kind(head, path.name):
@@ -68,12 +67,14 @@ def parse(data: bytes, name: str) -> Document:
         from tyke.documents.read.containers.members import Packed
 
         return Packed.of(data, name, kind).whole()
-    if image_type(data):
-        raise DocumentError(name, IMAGE)
-    if _is_pdf(data, name):
-        from tyke.documents.read.pdf import PdfPages
+    if image_type(data) or re.match(TIFF, data):
+        from tyke.documents.read.ocr import read_image
 
-        return from_text(PdfPages(data, name), paged=True)
+        return read_image(data, name)
+    if _is_pdf(data, name):
+        from tyke.documents.read.pdf import read_pdf
+
+        return read_pdf(data, name)
     if re.match(OFFICE, data):
         from tyke.documents.read.formatted import read_pieces
         from tyke.documents.read.formatted.pieces import from_pieces

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from tyke.core import parts
 from tyke.documents.errors import DocumentError as DocumentError
 
-NO_TEXT = "has no text. If it is a scan, it needs OCR."
 BINARY = "is binary (it holds NUL bytes): not text, a known document, PNG, JPEG, GIF or WebP."
 HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 LONGEST_HEADING = 100
@@ -44,10 +44,17 @@ class Document:
             if len(self.pages) == 1:
                 yield page
             else:
-                yield f"[Page {number}]\n{page}\n" if page else f"[Page {number} {NO_TEXT}]\n"
+                yield f"[Page {number}]\n{page}\n" if page else f"[Page {number} {no_text()}]\n"
 
     def blank_pages(self) -> list[int]:
         return [n for n, page in enumerate(self.pages, 1) if self.paged and not page.strip()]
+
+
+def no_text(where: str = "") -> str:
+    """The end of a sentence about a file or a page in which nothing was found."""
+    if parts.has("rapidocr"):
+        return f"has no text{where}."
+    return f"has no text{where}. If it is a scan, it needs OCR. {parts.advice('rapidocr')}"
 
 
 def from_text(pages: Sequence[str], *, paged: bool = False, markdown: bool = False) -> Document:

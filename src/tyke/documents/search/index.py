@@ -10,16 +10,16 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from tyke.core import paths
+from tyke.core import parts, paths
 from tyke.core.text import listed
 from tyke.core.watching import watcher
-from tyke.documents.read import read
+from tyke.documents.read import PICTURES, read
 from tyke.documents.read.containers import is_packed
-from tyke.documents.read.document import Document, DocumentError
+from tyke.documents.read.document import Document, DocumentError, no_text
 from tyke.documents.search.passages import Passage, split
 from tyke.documents.search.terms import TOKENIZER, terms
 
-VERSION = 2  # in an index's name: a change to its tables, or to how files read, starts a new one
+VERSION = 3  # in an index's name: a change to its tables, or to how files read, starts a new one
 KEPT_SECONDS = 30 * 24 * 3600
 MOST_KEPT = 50
 COMMIT_SECONDS = 1.0
@@ -47,7 +47,8 @@ def location(top: Path) -> Path:
     """Where the index of `top` is kept. Indexes that have long gone unused are removed."""
     folder = paths.private(paths.cache_dir() / "search")
     # Removing a passage repeats its terms, which depend on Python's Unicode tables.
-    key = f"{VERSION} {unicodedata.unidata_version} ".encode() + os.fsencode(top)
+    readers = parts.has("pypdfium2"), parts.has("rapidocr")
+    key = f"{VERSION} {unicodedata.unidata_version} {readers} ".encode() + os.fsencode(top)
     path = folder / f"{hashlib.sha256(key).hexdigest()[:24]}.sqlite"
     path.touch(0o600)
     with suppress(OSError):  # another process may be at it too
@@ -91,6 +92,8 @@ class Index:
         for name in [name for name, old in known.items() if stamps.get(name) != old]:
             self._remove(name)
         pending = [name for name, new in reversed(list(stamps.items())) if known.get(name) != new]
+        # Pictures take seconds each, so they are read last.
+        pending.sort(key=lambda name: not os.fsdecode(name).lower().endswith(PICTURES))
         committed = time.monotonic()
         while pending:
             check()
@@ -173,7 +176,7 @@ class Index:
                 [added.lastrowid, *_terms(path, heading, text)],
             )
         if blank := document.blank_pages():
-            return f"has no text on page {listed([str(n) for n in blank], 5)}. A scan needs OCR."
+            return no_text(f" on page {listed([str(n) for n in blank], 5)}")
         return None
 
     def _remove(self, name: bytes) -> None:

@@ -161,7 +161,8 @@ class HttpModel(ABC):
             io.emit(Notice(f"{self.name} takes no temperature here, so none is sent."))
         while True:
             # Other images are left out, but an answer about one that was not seen would mislead.
-            if not self.connect(io).vision and any(map(history.images, prompt)):
+            shown = [image for message in prompt for image in history.images(message)]
+            if not self.connect(io).vision and any(map(history.is_wordless, shown)):
                 cause = f"{self.name} cannot see images. Choose a model that can"
                 raise ModelError(Problem(cause, ", with -m.", "model"))
             while served < self._not_before:

@@ -11,7 +11,7 @@ from tyke.core.codec import COMPACT
 from tyke.core.messages import Image, Json, Message, Part, Text, ToolResult, attachment
 from tyke.core.model import Request
 
-UNSEEN = Text("\n[An image, which this model cannot see.]\n")
+UNSEEN = "\n[An image, which this model cannot see.]\n"
 
 Encode = Callable[[Message], list[Json]]
 Encoded = list[tuple[Message, bytes]]  # each message that is not empty, and its items as JSON
@@ -133,14 +133,24 @@ def legal(word: str) -> str:
 
 
 def without_images(message: Message, *, only_results: bool = False) -> Message:
-    """`message` with a note in place of each image."""
+    """`message` with its text, or else a note, in place of each image."""
 
     def noted(part: Part) -> Part:
         if isinstance(part, ToolResult) and part.images:
-            return replace(part, text=part.text + UNSEEN.text * len(part.images), images=())
-        return UNSEEN if isinstance(part, Image) and not only_results else part
+            return replace(part, text=part.text + "".join(map(_note, part.images)), images=())
+        return Text(_note(part)) if isinstance(part, Image) and not only_results else part
 
     return replace(message, parts=tuple(map(noted, message.parts)))
+
+
+def is_wordless(image: Image) -> bool:
+    return _note(image) == UNSEEN
+
+
+def _note(image: Image) -> str:
+    from tyke.documents.read.ocr import in_words
+
+    return in_words(image) or UNSEEN
 
 
 def merged(body: Json, changes: Mapping[str, Any]) -> Json:

@@ -9,6 +9,7 @@ from pathlib import Path
 from tyke.core.encoding import open_text
 from tyke.core.errors import ToolError
 from tyke.core.messages import Image
+from tyke.documents.errors import DocumentError
 from tyke.documents.read import HEAD, image_type, is_document, read, without_zeros
 from tyke.documents.read.containers import container_kind
 from tyke.documents.read.document import Document
@@ -43,11 +44,18 @@ def excerpt(
     """A mail comes with the text of those attachments whose names are `allowed`."""
     with path.open("rb") as file:
         head, info = file.read(HEAD), os.fstat(file.fileno())
-    if kind := image_type(head):
+    kind = image_type(head)
+    if kind and info.st_size <= IMAGE_BYTES:
         return _image(path, name, kind, info.st_size)
+    if kind:
+        try:
+            _converted(path, name, info.st_mtime_ns, info.st_size)  # its text can still be read
+        except DocumentError:
+            most = IMAGE_BYTES // 10**6
+            raise ToolError(f"{name} is an image of over {most} MB. Shrink a copy.") from None
     size, extent = info.st_size, f"The file has {info.st_size:,} bytes."
     blocks: Iterable[str] = plain_blocks(path, name)
-    if is_document(head, name):
+    if kind or is_document(head, name):
         if container_kind(head, name) in ("eml", "msg"):
             from tyke.documents.read.containers.members import Packed
 
@@ -85,8 +93,6 @@ def redacted_lines(text: str, redact: Callable[[str], str]) -> list[str]:
 def _image(path: Path, name: str, kind: str, size: int) -> ToolOutput:
     from base64 import b64encode
 
-    if size > IMAGE_BYTES:
-        raise ToolError(f"{name} is an image of over {IMAGE_BYTES // 10**6} MB. Shrink a copy.")
     image = Image(kind, b64encode(path.read_bytes()).decode())
     return ToolOutput(f"{name} is an image ({kind}, {size:,} bytes).", images=(image,))
 

@@ -12,9 +12,9 @@ from unicodedata import normalize
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
-from tyke.documents.read import HEAD, IMAGE, LARGEST, is_document, read
+from tyke.documents.read import HEAD, LARGEST, PICTURES, is_document, read
 from tyke.documents.read.containers import ENDINGS, holder, is_packed
-from tyke.documents.read.document import BINARY, NO_TEXT, DocumentError
+from tyke.documents.read.document import BINARY, DocumentError, no_text
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
 from tyke.tools import gate
@@ -27,6 +27,7 @@ MOST_LINES = 200
 MOST_CONTEXT = 20
 LONGEST_LINE = 300
 LINKED_FOLDER = "is a link to a folder. Give it as path to search it."
+IMAGE = "is an image. Give it as path, or use search_files, to search its text."
 # These are named only when nothing was found, as no one expects a match in them.
 USUAL = (IGNORED, LINK, BINARY, IMAGE)
 
@@ -89,6 +90,8 @@ def grep(
                     raise DocumentError(name, LINK)
                 if call.workspace.permissions and gate.check(call, file, hooks=False).reason:
                     raise DocumentError(name, gate.RULED)
+                if not alone and name.lower().endswith(PICTURES):  # each would take seconds
+                    raise DocumentError(name, IMAGE)
                 if alone and _is_long_text(file):
                     yield from find(name, plain_blocks(file, name), False)
                     continue
@@ -101,7 +104,7 @@ def grep(
                 skipped.add(name, error.reason)
                 continue
             if blank := [str(number) for number in document.blank_pages()]:
-                skipped.add(f"{name}, page {listed(blank)}", NO_TEXT)
+                skipped.add(f"{name}, page {listed(blank)}", no_text())
 
     title = f"Search {call.workspace.show(top)}"
     return Plan("read", lambda: _capped(hits(), "No matches.", skipped), title, reads=(top,))

@@ -1,0 +1,282 @@
+"""Finds tables by the way that their text lines up, and gathers any table's lines into rows."""
+
+import re
+from bisect import bisect, bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from tyke.documents.read.layout.spans import Line, Ruling, Span, is_figure, reads_leftward
+
+Column = tuple[float, float]  # its left and right
+FARTHEST = 3.6  # from one row to the next
+WRAPPED = 1.75  # from one line of a cell to the next
+is_marker = re.compile(
+    r" ?(?:[^\w\s]|o|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]+)[.)]|\[\d+\]|[\d.]+\.\d\.?)"
+).fullmatch
+
+
+@dataclass
+class PlacedTable:
+    rows: list[list[str]]  # a cell's lines are still apart
+    columns: list[Column]
+    top: float
+
+
+def with_tables(lines: list[Line], across: list[Ruling], em: float) -> Iterator[Line | PlacedTable]:
+    """`lines`, with a table in place of those that make one."""
+    start = done = 0
+    while start < len(lines):
+        if not _has_cells(lines[start]):
+            start += 1
+            continue
+        end = _end(lines, start, em)
+        columns = _columns(lines[start:end])
+        if not _is_table(lines[start:end], columns, em):
+            start = end
+            continue
+        # A cell that is set in the middle or at the foot of its row starts above the others.
+        while start > done and _wraps(lines[start - 1], lines[start], columns, em):
+            start -= 1
+        while end < len(lines) and _wraps(lines[end], lines[end - 1], columns, em):
+            end += 1
+        yield from lines[done:start]
+        rights = [right for _, right in columns[:-1]]
+        cells = [[bisect(rights, span.left) for span in line] for line in lines[start:end]]
+        yield tabulated(lines[start:end], cells, columns, across, em)
+        start = done = end
+    yield from lines[done:]
+
+
+def _has_cells(line: Line) -> bool:
+    if len(line) == 2 and is_marker(line[0].text):  # an item of a list
+        return bool(is_figure(line[1].text))
+    return len(line) > 1
+
+
+def _end(lines: list[Line], start: int, em: float) -> int:
+    """Where the rows that begin at `start` end."""
+    last, fullest, pitch = start, lines[start], 0.0
+    for number in range(start + 1, len(lines)):
+        line = lines[number]
+        step = line[0].y - lines[number - 1][0].y
+        if step > FARTHEST * max(em, line[0].size):
+            break
+        if len(line) == 1:
+            # One line may run across the columns, as a section's name does, but no paragraph.
+            across = line[0].left < fullest[0].right and line[0].right > fullest[1].left
+            if across and (number > last + 1 or step > 1.2 * (pitch or 2 * em)):
+                break
+            if line[0].size > 1.2 * fullest[0].size or number > last + 12:
+                break
+            continue
+        set_off = step > 1.4 * (pitch or 1.6 * em) or number > last + 1
+        if set_off and not _continues(line, lines[last], fullest, step > 1.4 * pitch > 0):
+            break
+        if number == last + 1:
+            pitch = max(pitch, step)
+        last = number
+        if len(line) >= len(fullest):
+            fullest = line
+    return last + 1
+
+
+def _continues(line: Line, last: Line, fullest: Line, after_gap: bool) -> bool:
+    """Whether a line that is set off belongs to the table above, and opens no other."""
+    if after_gap and _figures(last) and not _figures(line) and len(line) >= len(last):
+        return False
+    under = [
+        [n for n, above in enumerate(fullest) if above.left < s.right and s.left < above.right]
+        for s in line
+    ]
+    hit = [each[0] for each in under if len(each) == 1]
+    if len(line) > len(fullest) + 1 or len(set(hit)) < len(hit):
+        return (
+            len(hit) == len(line) and not _figures(last) and not after_gap
+        )  # under a group's name
+    met = len(hit) * 2 >= len(line) or (bool(hit) and not after_gap)
+    return met and all(len(each) < 2 for each in under[1:])
+
+
+def _figures(line: Line) -> bool:
+    return any(is_figure(span.text) for span in line)
+
+
+def _columns(lines: list[Line]) -> list[Column]:
+    """The fullest lines mark the columns out, and a span over several of them changes none."""
+    lefts: list[float] = []
+    rights: list[float] = []
+    for line in sorted(lines, key=len, reverse=True):
+        for span in line:
+            first, end = bisect(rights, span.left), bisect_left(lefts, span.right)
+            if first == end:
+                lefts.insert(first, span.left)
+                rights.insert(first, span.right)
+            elif first + 1 == end:
+                if span.left < lefts[first]:
+                    lefts[first] = span.left
+                if span.right > rights[first]:
+                    rights[first] = span.right
+    columns = list(zip(lefts, rights, strict=True))
+    if len(columns) > len(max(lines, key=len)):
+        return _paired(columns, lines)
+    return columns
+
+
+def _paired(columns: list[Column], lines: list[Line]) -> list[Column]:
+    """A name that is set to the left may stand clear of its figures, which are set to the right."""
+    rights = [right for _, right in columns]
+    named = {bisect(rights, span.left) for span in lines[0]}
+    filled = {bisect(rights, span.left) for line in lines[1:] for span in line}
+    bare = filled - named
+    paired = dict(enumerate(columns))
+    for number in sorted(named - filled):
+        choices = [other for other in (number + 1, number - 1) if other in bare]
+        if 0 in bare and 0 in choices and len(named) >= len(filled):
+            choices.reverse()  # each name is centred over text that is set to the left
+        if choices:
+            bare.remove(choices[0])
+            low, high = sorted((number, choices[0]))
+            paired[low] = columns[low][0], columns[high][1]
+            del paired[high]
+    return list(paired.values())
+
+
+def _is_table(lines: list[Line], columns: list[Column], em: float) -> bool:
+    rows = [line for line in lines if len(line) > 1]
+    if len(rows) < 2 or len(columns) < 2:
+        return False
+    rights = [right for _, right in columns]
+    spans = [span for line in rows for span in line]
+    if all(abs(line[-1].right - rows[0][-1].right) < 0.1 * em for line in rows):
+        words = sum(span.text[0].islower() for span in spans)
+        if words * 2 > len(spans):  # a narrow column, justified
+            return False
+    crossing = sum(span.right > rights[bisect(rights, span.left)] for span in spans)
+    return crossing * 5 <= len(spans) and len(spans) * 3 > len(rows) * min(len(columns), 8)
+
+
+def _wraps(line: Line, beside: Line, columns: list[Column], em: float) -> bool:
+    """Whether a line next to a table is more of one of its cells."""
+    span, step = line[0], abs(line[0].y - beside[0].y)
+    if len(line) > 1 or step > FARTHEST * em or abs(span.size - beside[0].size) > 0.1 * em:
+        return False
+    under = [
+        n for n, (left, right) in enumerate(columns) if left < span.right and span.left < right
+    ]
+    if len(under) != 1:
+        return False
+    if step < 0.9 * em or beside[0].order < span.order < beside[-1].order:
+        return True
+    if span.y < beside[0].y:  # the end of a row that began on the page before
+        return under != [0] and span.text[0].islower()
+    return step < WRAPPED * em and (under != [0] or span.text[0].islower())
+
+
+def tabulated(
+    lines: list[Line],
+    cells: list[list[int]],
+    columns: list[Column],
+    across: list[Ruling],
+    em: float,
+) -> PlacedTable:
+    """`cells` gives the column of each span of each line."""
+    rows = []
+    for numbers in _rows(lines, cells, columns, across, em):
+        row = [""] * len(columns)
+        for number in numbers:
+            previous = -1
+            for span, column in zip(lines[number], cells[number], strict=True):
+                if row[column]:
+                    row[column] += " " if column == previous else "\n"
+                row[column] += span.text.strip()
+                previous = column
+        rows.append(row)
+    if reads_leftward([span for line in lines[:5] for span in line]):
+        return PlacedTable([row[::-1] for row in rows], columns[::-1], lines[0][0].y)
+    return PlacedTable(rows, columns, lines[0][0].y)
+
+
+def _rows(
+    lines: list[Line],
+    cells: list[list[int]],
+    columns: list[Column],
+    across: list[Ruling],
+    em: float,
+) -> Iterator[Sequence[int]]:
+    """The numbers of the lines of each row."""
+    left, right = columns[0][0], columns[-1][1]
+    long = (r.at for r in across if min(r.end, right) - max(r.start, left) > 0.4 * (right - left))
+    levels = sorted(long)
+    places = [bisect(levels, line[0].y - 0.2 * em) for line in lines]
+    bands = [list(band) for _, band in groupby(range(len(lines)), places.__getitem__)]
+    for band in bands:
+        if len(band) == 1:
+            yield band
+            continue
+        amounts = Counter(
+            column
+            for number in band
+            for span, column in zip(lines[number], cells[number], strict=True)
+            if is_figure(span.text)
+        )
+        stacked = sum(count > 1 for count in amounts.values())
+        full = sum(len(lines[number]) == len(columns) for number in band)
+        # Some tables rule off only their head, their groups and their total.
+        each_ruled = len(bands) > 3 or (len(bands) > 1 and full < 3)
+        if each_ruled and (not stacked or (stacked == 1 and len(amounts) > 1 and full < 2)):
+            yield band
+        else:
+            yield from _unruled_rows([lines[n] for n in band], [cells[n] for n in band], band, em)
+
+
+def _unruled_rows(
+    lines: list[Line], cells: list[list[int]], numbers: list[int], em: float
+) -> Iterator[Sequence[int]]:
+    steps = [below[0].y - above[0].y for above, below in pairwise(lines)]
+    interleaved = _drawn_together(lines)
+    # Where rows are padded, the lines of one cell are closer than rows are.
+    usual = sorted(steps)[len(steps) * 3 // 4]
+    padded = any(step < usual - 0.12 * em for step in steps)
+    start = 0
+    for number, step in enumerate(steps, 1):
+        line, at = lines[number], cells[number]
+        if number in interleaved or step < 0.8 * em:
+            continue
+        if step < WRAPPED * em and (not padded or step < usual - 0.12 * em):
+            above = list(zip(lines[start:number], cells[start:number], strict=True))
+            if _is_rest(line, at, above, padded):
+                continue
+        yield numbers[start:number]
+        start = number
+    yield numbers[start:]
+
+
+def _drawn_together(lines: list[Line]) -> set[int]:
+    """The lines that were begun before the line above was done, as those of wrapped cells are."""
+    together, latest = set(), 0
+    for number, line in enumerate(lines):
+        orders = [span.order for span in line]
+        if min(orders) < latest:
+            together.add(number)
+        latest = max(latest, *orders)
+    by_columns = len(together) > 0.8 * (len(lines) - 1) and len(together) > 1
+    return set() if by_columns and sum(len(line) > 1 for line in lines) > 2 else together
+
+
+def _is_rest(line: Line, at: list[int], above: list[tuple[Line, list[int]]], padded: bool) -> bool:
+    """Whether a line holds the rest of the cells of the row above."""
+    row: dict[int, Span] = {}
+    for spans, columns in above:
+        row.update(zip(columns, spans, strict=True))
+    for span, column in zip(line, at, strict=True):
+        if is_figure(span.text) and (column not in row or is_figure(row[column].text)):
+            return padded and column not in row and len(row) == 1
+    if padded and len(line) < len(row):
+        return True
+    if not row.keys() > set(at):
+        return False
+    if all(span.text[0].islower() for span in line):
+        return any(" " in row[column].text.strip() for column in at)
+    return min(at) > min(row) and any(is_figure(span.text) for span in row.values())
