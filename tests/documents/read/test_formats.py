@@ -62,7 +62,7 @@ def test_a_log_with_zeros_from_a_crash_is_text_for_every_reader(use, ws):
 
 
 def test_a_form_gives_its_values_and_a_scanned_page_is_named(use, ws):
-    assert parse(samples.pdf("Name:", fields={"name": "Ada"}), "a").text == "Name:\nname: Ada"
+    assert parse(samples.pdf("Name:", fields={"name": "Ada"}), "a").text == "Name:\n\nname: Ada"
     (ws / "a.pdf").write_bytes(samples.pdf("Cover", ""))
     assert "Cover\n[Page 2 has no text." in use("read_file", path="a.pdf").text
     assert "Not searched: a.pdf, page 2." in use("grep", pattern="Cover").text
@@ -72,7 +72,7 @@ def test_a_form_gives_its_values_and_a_scanned_page_is_named(use, ws):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: samples.pdf("", ""), "needs OCR"),
+        (lambda: samples.pdf("", ""), "has no text"),
         (lambda: samples.pdf("x", password="p"), "needs a password"),
         (lambda: samples.pdf("x")[:200], "cannot be read"),
         (lambda: samples.word("x")[:3000], "cannot be read"),

@@ -9,10 +9,10 @@ from pathlib import Path
 import pypdf
 import pypdfium2
 import pytest
+import samples
 from pypdf.annotations import Text
 from pypdf.generic import ContentStream
 
-import samples
 from tyke.documents.errors import DocumentError
 from tyke.documents.read import parse, read
 from tyke.documents.read.pdf.plain import PlainPages
@@ -63,7 +63,9 @@ def test_a_statement_is_one_table_with_its_empty_and_wrapped_cells():
     assert document.pages[1].startswith("| Date | Details | Out | In | Balance |\n")
     assert document.text.count("Harbour Bank") == 1
     for block in document.blocks():
-        assert block.text.split("\n")[0] in document.pages[block.page - 1].split("\n")[block.line - 1]
+        assert (
+            block.text.split("\n")[0] in document.pages[block.page - 1].split("\n")[block.line - 1]
+        )
 
 
 def test_columns_scripts_and_a_ruled_table_read_as_their_source_does():
@@ -115,7 +117,8 @@ def test_a_table_with_a_header_of_its_own_is_another():
 def test_running_headers_and_page_numbers_break_no_sentence():
     bodies = ["We gave notice of termi-", "nation in May and", "left in June."]
     pages = [
-        at(50, 810, "Terms") + at(50, 700, body) + at(290, 30, n) for n, body in enumerate(bodies, 1)
+        at(50, 810, "Terms") + at(50, 700, body) + at(290, 30, n)
+        for n, body in enumerate(bodies, 1)
     ]
     read_pages = list(parse(drawn(*pages), "a.pdf").pages)
     assert read_pages == ["Terms\n\nWe gave notice of termination", "in May and", "left in June."]

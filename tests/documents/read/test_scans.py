@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pypdfium2
 import pytest
+import samples
 from PIL import Image as Picture
 from PIL import ImageDraw, ImageFont
 
-import samples
 from tyke import Agent
 from tyke.agent.attachments import compose
 from tyke.core import parts, paths
 from tyke.core.events import RunIO
 from tyke.core.messages import Image, Message
+from tyke.core.model import Capabilities
 from tyke.core.watching import watched_by
 from tyke.documents import worker
 from tyke.documents.errors import DocumentError
@@ -95,7 +96,7 @@ def test_a_folder_of_scans_is_searched_and_attached(use, ws):
 def test_only_a_model_that_cannot_see_gets_an_image_as_text(ws, vision):
     (ws / "a.png").write_bytes(NOTE)
     model = ScriptedModel(call("read_file", path="a.png"), "Done.")
-    model.capabilities = model.capabilities._replace(vision=vision)
+    model.connect = lambda io: Capabilities(vision=vision)
     Agent(model=model, tools=["read_file"], cwd=ws).run("Read it.", files=[ws / "a.png"])
     assert ["serviced in June" in text for text in model.heard] == [not vision] * 2
 

@@ -33,12 +33,15 @@ def spans_of(characters: Characters, walls: list[Ruling]) -> list[Span]:
     if walls:
         parted |= _walled(walls, c, at)
     breaks = parted | moved
+    # A word in the next line, or far off, continues nothing.
+    far = (np.abs(c.y[at + 1] - c.y[at]) > 0.7 * em[at]) | (gap > WIDE_GAP) | (gap < -0.5)
+    spaced &= ~(parted | (moved & far))
 
     # One text holds all the spans, each after a line feed.
     cells = np.zeros((len(c.code), 3), np.uint32)
     cells[:, 0] = c.code
     cells[at[breaks], 1] = ord("\n")
-    cells[at[spaced & ~parted & (gap > -0.5)], 2] = SPACE
+    cells[at[spaced], 2] = SPACE
     texts = _decoded(cells).split("\n")
     starts = np.concatenate(([0], at[breaks] + 1))
     rights = np.maximum.reduceat(c.right, starts)
