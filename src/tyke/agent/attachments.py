@@ -10,10 +10,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from tyke.core import parts
 from tyke.core.cancel import Cancelled, CancelToken
 from tyke.core.errors import LimitError, Problem, ToolError, UsageError
 from tyke.core.events import Notice, RunIO
-from tyke.core.messages import PIPED, Image, Part, Text, attached
+from tyke.core.messages import PIPED, Image, Message, Part, Text, attached
 from tyke.core.text import listed
 from tyke.core.watching import watched_by, watcher
 from tyke.safety.workspace import Workspace
@@ -101,6 +102,21 @@ def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
     except ToolError as error:
         raise UsageError(str(error)) from None
     return content if isinstance(content, Image) else named(name, content)
+
+
+def without_sight(message: Message, context: ToolContext) -> Message:
+    """With each image's text in its place. One with no text stays, and the prompt is refused."""
+    from tyke.documents.read.ocr import in_words
+
+    if not parts.has("rapidocr"):
+        context.run.emit(Notice(f"An image's text needs OCR. {parts.advice('rapidocr')}", "warn"))
+
+    def worded(part: Part) -> Part:
+        if isinstance(part, Image) and (text := in_words(part)):
+            return Text(context.run.redact(text))
+        return part
+
+    return replace(message, parts=tuple(map(worded, message.parts)))
 
 
 def _tagged(name: str, text: str) -> Text:

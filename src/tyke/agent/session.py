@@ -25,7 +25,7 @@ from tyke.core.conversation import Conversation
 from tyke.core.errors import LimitError, Problem, TykeError, UsageError
 from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
 from tyke.core.limits import Price, UsageLimits
-from tyke.core.messages import Message, Part, Text, ToolCall, ToolResult
+from tyke.core.messages import Image, Message, Part, Text, ToolCall, ToolResult
 from tyke.core.model import Capabilities, Model, Request
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
@@ -300,6 +300,9 @@ class Session:
 
     def with_context(self, message: Message) -> Message:
         runner, context = self._runner, self._runner.context
+        shows = any(isinstance(part, Image) for part in message.parts)
+        if shows and not context.dry_run and not context.capabilities.vision:
+            message = attachments.without_sight(message, context)
         if message.attachments and not context.dry_run:
             request = self.request(context.run)
             if compaction.crowds(request, message, context.capabilities.window):

@@ -70,7 +70,10 @@ def test_every_module_in_it_imports_with_python_alone(export, tmp_path):
     zipfile.ZipFile(export("bob").path).extractall(tmp_path / "out")
     script = (
         "import pkgutil, sys; sys.path.insert(0, '.'); import tyke\n"
-        "for module in pkgutil.walk_packages(tyke.__path__, 'tyke.'): __import__(module.name)"
+        "for module in pkgutil.walk_packages(tyke.__path__, 'tyke.'):\n"
+        "    try: __import__(module.name)\n"
+        # These readers are used only where their libraries are.
+        "    except ImportError: assert '.read.pdf.' in module.name or '.ocr.' in module.name"
     )
     subprocess.run([*BARE, "-c", script], cwd=tmp_path / "out/runtime", check=True)
 

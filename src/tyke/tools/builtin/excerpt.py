@@ -40,19 +40,21 @@ def excerpt(
     window: Window,
     redact: Callable[[str], str],
     allowed: Callable[[str], bool],
+    sees: Callable[[], bool],
 ) -> ToolOutput:
-    """A mail comes with the text of those attachments whose names are `allowed`."""
+    """A mail comes with the text of those attachments whose names are `allowed`.
+
+    An image comes as its recognised text, unless the model `sees`.
+    """
     with path.open("rb") as file:
         head, info = file.read(HEAD), os.fstat(file.fileno())
-    kind = image_type(head)
-    if kind and info.st_size <= IMAGE_BYTES:
-        return _image(path, name, kind, info.st_size)
-    if kind:
+    if kind := image_type(head):
+        if sees() and info.st_size <= IMAGE_BYTES:
+            return _image(path, name, kind, info.st_size)
         try:
-            _converted(path, name, info.st_mtime_ns, info.st_size)  # its text can still be read
-        except DocumentError:
-            most = IMAGE_BYTES // 10**6
-            raise ToolError(f"{name} is an image of over {most} MB. Shrink a copy.") from None
+            _converted(path, name, info.st_mtime_ns, info.st_size)
+        except DocumentError as error:
+            return _image(path, name, kind, info.st_size, f" It {error.reason}")
     size, extent = info.st_size, f"The file has {info.st_size:,} bytes."
     blocks: Iterable[str] = plain_blocks(path, name)
     if kind or is_document(head, name):
@@ -90,11 +92,13 @@ def redacted_lines(text: str, redact: Callable[[str], str]) -> list[str]:
     return kept
 
 
-def _image(path: Path, name: str, kind: str, size: int) -> ToolOutput:
+def _image(path: Path, name: str, kind: str, size: int, note: str = "") -> ToolOutput:
     from base64 import b64encode
 
+    if size > IMAGE_BYTES:
+        raise ToolError(f"{name} is an image of over {IMAGE_BYTES // 10**6} MB. Shrink a copy.")
     image = Image(kind, b64encode(path.read_bytes()).decode())
-    return ToolOutput(f"{name} is an image ({kind}, {size:,} bytes).", images=(image,))
+    return ToolOutput(f"{name} is an image ({kind}, {size:,} bytes).{note}", images=(image,))
 
 
 @lru_cache(maxsize=1)

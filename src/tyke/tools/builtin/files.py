@@ -36,16 +36,19 @@ def read_file(
     def allowed(attachment: str) -> bool:
         return gate.may_read(context, target / attachment)
 
+    def sees() -> bool:
+        return not context.run.direct and context.capabilities.vision
+
     def run() -> ToolOutput:
         if holder(target):
             from tyke.documents.read.containers.members import as_file
 
             with as_file(target, name) as copy:
-                return excerpt(copy, name, window, context.run.redact, allowed)
+                return excerpt(copy, name, window, context.run.redact, allowed, sees)
         require_file(context.workspace, target)
         # Taken first, so that a change in between does not count as seen.
         data = target.read_bytes() if target.stat().st_size <= EDIT_BYTES else None
-        output = excerpt(target, name, window, context.run.redact, allowed)
+        output = excerpt(target, name, window, context.run.redact, allowed, sees)
         if data is not None:
             seen.note(context, target, data)
         return output

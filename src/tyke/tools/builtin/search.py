@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
-from tyke.documents.read import HEAD, LARGEST, PICTURES, is_document, read
+from tyke.documents.read import HEAD, LARGEST, PICTURES, image_type, is_document, read
 from tyke.documents.read.containers import ENDINGS, holder, is_packed
 from tyke.documents.read.document import BINARY, DocumentError, no_text
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
@@ -90,7 +90,7 @@ def grep(
                     raise DocumentError(name, LINK)
                 if call.workspace.permissions and gate.check(call, file, hooks=False).reason:
                     raise DocumentError(name, gate.RULED)
-                if not alone and name.lower().endswith(PICTURES):  # each would take seconds
+                if not alone and _is_picture(file):  # each would take seconds
                     raise DocumentError(name, IMAGE)
                 if alone and _is_long_text(file):
                     yield from find(name, plain_blocks(file, name), False)
@@ -165,6 +165,16 @@ def _hits(
                 where = f"[page {page}] " if paged else ""
                 yield f"{name}{mark}{last_shown}{mark} {where}{lines[n][start:][:LONGEST_LINE]}"
         first += text.count("\n")
+
+
+def _is_picture(path: Path) -> bool:
+    if not path.is_file():  # it may be in an archive
+        return path.name.lower().endswith(PICTURES)
+    try:
+        with path.open("rb") as file:
+            return bool(image_type(file.read(HEAD)))
+    except OSError:  # reading it will say why
+        return False
 
 
 def _is_long_text(path: Path) -> bool:
