@@ -12,7 +12,7 @@ from tyke.documents import read
 from tyke.documents.errors import DocumentError
 from tyke.documents.read.containers import holder, is_packed
 from tyke.documents.read.containers.members import Packed
-from tyke.documents.read.document import NO_TEXT, Block
+from tyke.documents.read.document import Block, no_text
 from tyke.documents.tables import is_log, is_table
 from tyke.extensions.read_all.portions import size_of
 from tyke.tools import gate
@@ -106,10 +106,10 @@ def _add(
         if sources.size + size > most_bytes:
             raise too_much
     if not blocks:
-        raise DocumentError(name, NO_TEXT if document.paged else "is empty.")
+        raise DocumentError(name, no_text() if document.paged else "is empty.")
     sources.files[name] = blocks
     sources.size += size
-    sources.unread |= {f"page {n} of {name}": NO_TEXT for n in document.blank_pages()}
+    sources.unread |= {f"page {n} of {name}": no_text() for n in document.blank_pages()}
 
 
 def _plain_size(path: Path) -> int:
