@@ -52,6 +52,7 @@ def test_members_are_listed_read_and_queried_by_path(use, archive):
 def test_searches_go_inside(use, archive, path):
     source = "docs.zip/inner.zip/m.eml/lease.docx:1: The deposit is 900"
     assert use("grep", pattern="deposit", path=path).text.startswith(source)
+    assert use("grep", pattern="deposit", path=path, glob="*.docx").text.startswith(source)
     assert use("search_files", query="deposit", path=path).text.startswith(source)
 
 

@@ -81,8 +81,8 @@ def grep(
         find = partial(_hits, search=search, around=around, redact=call.run.redact)
         if not alone and any(guard.guards_reads() for guard in call.guards):
             skipped.add(*gate.GUARDED)
-        names = _matching(call.workspace, top, glob, skipped.add)
-        for name in names if is_packed(top) else _with_members(call, names, skipped.add):
+        opened = partial(_with_members, call)
+        for name in _matching(call.workspace, top, glob, skipped.add, opened=opened):
             call.run.cancel.check()
             file = top if name == call.workspace.show(top) else call.workspace.root / name
             try:
@@ -212,8 +212,14 @@ def _place(workspace: Workspace, path: str, glob: str) -> tuple[Path, str]:
 
 
 def _matching(
-    workspace: Workspace, top: Path, glob: str, on_skip: OnSkip, folders: bool = False
+    workspace: Workspace,
+    top: Path,
+    glob: str,
+    on_skip: OnSkip,
+    folders: bool = False,
+    opened: Callable[[Iterator[str], OnSkip], Iterator[str]] = lambda names, on_skip: names,
 ) -> Iterator[str]:
+    """`opened` may add members of archives to a folder's files, before `glob` chooses."""
     if is_packed(top):
         yield from filter(_filter(glob, workspace.show(top) + "/"), _members(workspace, top))
         return
@@ -236,7 +242,7 @@ def _matching(
                 on_skip(f"{name}/", LINKED_FOLDER)
             return wanted(name)
 
-        names = filter(keep, walk(workspace, top, folders=folders, on_skip=skip))
+        names = filter(keep, opened(walk(workspace, top, folders=folders, on_skip=skip), skip))
         if first := next(names, None):
             yield first
             yield from names
