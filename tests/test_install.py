@@ -138,14 +138,12 @@ def test_slim_codes_undoes_searches_batches_and_exports(slim, sh, server, ws):
         ("bob hi -m local:", "xllamacpp huggingface-hub"),
         ("models --pull local:some/model", "huggingface-hub"),
         ("read:a.rtf", "firecrawl-anydoc"),
-        ("batch bob a.xlsx", "python-calamine"),
+        ("batch bob a.xls", "xlrd"),
         ("bob hi -m openai:gpt-4o --max-cost 1", "genai-prices"),
     ],
 )
 def test_a_part_that_slim_lacks_names_its_command(slim, sh, server, ws, line, library):
-    import openpyxl
-
-    openpyxl.Workbook().save(ws / "a.xlsx")
+    (ws / "a.xls").write_bytes(b"\xd0\xcf\x11\xe0")
     (ws / "a.rtf").write_text(r"{\rtf1 Hi}")
     (ws / "linked.agent").write_text("---\nmcpServers: {m: {command: 'true'}}\n---\nHi.")
     done = sh(slim, f"tyke {line}")

@@ -17,6 +17,7 @@ from tyke.agent.attachments import compose, file_content
 from tyke.core.errors import ToolError, UsageError, suggest
 from tyke.core.messages import Part
 from tyke.core.text import listed
+from tyke.documents.errors import DocumentError
 from tyke.documents.read.containers import holder, is_packed
 from tyke.documents.read.containers.members import Packed
 from tyke.documents.read.containers.unpack import HIDDEN
@@ -24,7 +25,6 @@ from tyke.documents.tables import JSON_LINES
 from tyke.documents.tables.delimited import read_delimited
 from tyke.documents.tables.lines import read_json, read_lines
 from tyke.documents.tables.sheet import HEAD, Sheet, Tell, column_key, read_sheet
-from tyke.documents.tables.workbook import Workbook
 from tyke.tools.base import ToolContext
 
 ENDINGS = {
@@ -129,47 +129,61 @@ def read(
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
             values: Iterable[Any]
             if kind == "xlsx":
-                book = Workbook(file if file.seekable() else io.BytesIO(file.read()))
-                values = _records(_chosen_sheet(book, sheet, wanted, note), wanted, note)
+                values = _in_workbook(file.read(), name, sheet, wanted, note)
             elif kind == "csv":
-                table = read_delimited(read_lines(file), wanted, note, tsv=ending == ".tsv")
-                values = _records(table, wanted, note)
+                rows, _ = read_delimited(read_lines(file), wanted, note, tsv=ending == ".tsv")
+                values = _records(read_sheet(rows, wanted, note), wanted, note)
             elif kind == "jsonl":
                 found = read_json(read_lines(file), wanted, note, jsonl=ending in JSON_LINES)
                 values = (value for _, value in found)
             else:
                 values = filter(None, map(str.strip, read_lines(file)))
             yield from map(Item, values)
+    except DocumentError as error:
+        raise UsageError(str(error)) from None
     except (ValueError, OSError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"{'stdin' if name == '-' else name}: {cause}.") from None
 
 
-def _chosen_sheet(book: Workbook, name: str | None, wanted: set[str], note: Tell) -> Sheet:
-    """The sheet called `name`, or else the only one with the `wanted` columns."""
+def _in_workbook(
+    data: bytes, file: str, name: str | None, wanted: set[str], note: Tell
+) -> Iterator[dict[str, str]]:
+    """The rows of the sheet called `name`, or else of the only one with the `wanted` columns."""
+    from tyke.documents.workbook import read_workbook
 
-    def suits(each: str) -> bool:
-        head = islice(book.rows(each), HEAD)
-        return any(wanted <= set(map(column_key, cells)) for _, cells in head)
-
-    if name:
-        chosen = [each for each in book.names if column_key(each) == column_key(name)]
-    elif len(book.visible) > 1:
-        chosen = list(filter(suits, book.visible)) or book.visible[:1]
-    else:
-        chosen = book.visible
+    visible, chosen = [], []
+    for sheet in read_workbook(data, file):
+        if not sheet.hidden:
+            visible.append(sheet.name)
+        if name:
+            suits = column_key(sheet.name) == column_key(name)
+        else:
+            heads = (set(map(column_key, row.cells)) for row in islice(sheet.rows, HEAD))
+            suits = not sheet.hidden and any(wanted <= cells for cells in heads)
+        if suits:
+            chosen.append(sheet.name)
+    if not name and not chosen:
+        chosen = visible[:1]
     if len(chosen) != 1:
-        raise UsageError(f"Choose a sheet with --sheet. There are: {', '.join(book.visible)}.")
-    return read_sheet(book.rows(chosen[0]), wanted, note)
+        raise UsageError(f"Choose a sheet with --sheet. There are: {', '.join(visible)}.")
+    for sheet in read_workbook(data, file):
+        if sheet.name == chosen[0]:
+            yield from _records(read_sheet(sheet.rows, wanted, note, cut=True), wanted, note)
 
 
 def _records(sheet: Sheet, wanted: set[str], note: Tell) -> Iterator[dict[str, str]]:
+    if sheet.above and sheet.line:
+        note(f"Line {sheet.line} is taken as the header, and what is above it is left out.")
+    elif sheet.above:
+        note(f"Left out, as a title: {'; '.join(sheet.above)}")
     header = list(map(column_key, sheet.header))
     if twice := next((name for name in wanted if header.count(name) > 1), None):
         raise ValueError(f'line {sheet.line}: two columns are called "{twice}". Rename one')
     names = [n if n and n not in header[:i] else f"column {i + 1}" for i, n in enumerate(header)]
     thin: list[str] = []
-    for number, cells in sheet.rows:
+    for number, cells, *_ in sheet.rows:
+        names += (f"column {i + 1}" for i in range(len(names), len(cells)))
         row = zip_longest(names, header, cells, fillvalue="")
         record = {name: cell for name, given, cell in row if given or cell}
         if len(thin) < MOST_NAMED and sum(map(bool, cells)) * 2 < len(record):

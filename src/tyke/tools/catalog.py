@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 GROUPS = {
     "files": "read_file write_file edit_file delete_file move_file copy_file",
     "search": "list_files grep",
-    "data": "search_files query_table",
+    "data": "search_files",
+    "query": "query_table",
     "reading": "read_all",
     "shell": "bash",
     "jobs": "job",
@@ -89,7 +90,8 @@ def select(
             warn(problem)
         chosen = chosen - names if word[0] == "-" else chosen | names
         if names & READERS and not chosen & READERS:  # whoever takes these away wants no file read
-            chosen -= {*GROUPS["data"].split(), "read_all"} - {each.lstrip("+") for each in words}
+            others = {"search_files", "query_table", "read_all"}
+            chosen -= others - {each.lstrip("+") for each in words}
     chosen = chosen | {"job"} if "bash" in chosen else chosen - {"job"}  # one needs the other
     return tuple(name for name in (*BUILT_IN, *_installed()) if name in chosen)
 

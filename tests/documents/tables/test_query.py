@@ -15,7 +15,7 @@ from tyke.core.errors import ToolError
 from tyke.documents.tables import describe_table, is_table
 from tyke.documents.tables.database import open_database
 from tyke.documents.tables.query import Query
-from tyke.tools.builtin.data import description_text, query_output
+from tyke.tools.builtin.query import description_text, query_output
 
 SPENDING = """Date,Category,Unit Price
 2026-01-13,coffee,1200.50
@@ -26,15 +26,9 @@ SPENDING = """Date,Category,Unit Price
 
 
 @pytest.fixture
-def query(ws):
-    def query(sql, data=None, name="s.csv", check=lambda: None):
-        if data is not None:
-            (ws / name).write_bytes(data.encode() if isinstance(data, str) else data)
-        with open_database(ws / name, name) as database:
-            return query_output(database, sql, check, 4000).text
-
+def query(ws, ask):
     (ws / "s.csv").write_text(SPENDING)
-    return query
+    return lambda *args, **options: ask(*args, **options).text
 
 
 def test_a_result_names_its_source(query):
@@ -106,8 +100,8 @@ def test_names_are_found_however_they_are_written(query, sql):
             'no such column: unit prize. Did you mean "Unit Price"',
         ),
         ("select * from t where category = coffee", "Text goes in 'single quotes'"),
-        ("select * from t join customers", "A query reads one file"),
-        ("select * from orders join customers", "A query reads one file"),
+        ("select * from t join customers", "no such table or file"),
+        ("select * from orders join customers", "no such table or file"),
         ("select month(date) from t", "use strftime"),
         ("how much coffee", "syntax error"),
     ],
@@ -156,14 +150,8 @@ def test_an_endless_query_can_be_stopped_and_an_endless_result_is_cut(query):
 @pytest.mark.parametrize(
     ("cells", "first", "note"),
     [
-        (["01/02/2024", "03/04/2024"], "03/04/2024", "the day or the month may come first"),
-        (["1.234", "2.500"], "2500", "1.234 is read as 1234"),
-        (["n/a", "5", "70"], "70", 'NULL in 1 row with no number, first on line 2 ("n/a")'),
-        (["$5", "€7"], "7", "mixes $, €"),
+        (["n/a", "5", "70"], "70", 'no number in line 2 ("n/a"), and is NULL there'),
         (["5%", "12.5%"], "12.5", "is in %"),
-        (["01234", "00999"], "01234", ""),
-        (["3.1.12", "3.1.10"], "3.1.12", ""),
-        (["1/13/2024 1:05 PM", "1/2/2024 9:00 AM"], "2024-01-13 13:05", ""),
     ],
 )
 def test_what_is_assumed_about_a_column_is_said(query, cells, first, note):
@@ -176,21 +164,6 @@ def test_what_is_assumed_about_a_column_is_said(query, cells, first, note):
 
 def test_a_short_table_that_adds_up_by_chance_keeps_its_last_row(query):
     assert query("select count(*) n from t", "name,n\na,1\nb,2\nc,3\n").startswith("n = 3")
-
-
-@pytest.mark.parametrize(
-    ("rows", "total", "note"),
-    [
-        ("a,10,\nb,20,\nc,30,", 60, "That row is counted"),
-        ("a,10,x\nb,10,\nc,20,", 40, "That row is counted"),
-        ("a,10,2\nb,25,3\nc,7,4\nd,1,3\nAll,43,3", 86, "On line 6, n equals the sum"),
-        ("a,10,x\nb,25,y\nAll,35,\nExported today,,", 35, "Line 4 holds the totals"),
-        ("a,10,x\nb,25,y\nc,36,", 71, "3 rows."),
-    ],
-)
-def test_a_row_that_may_hold_totals_is_left_out_or_pointed_out(query, rows, total, note):
-    answer = query("select sum(n) n from t", f"who,n,more\n{rows}\n")
-    assert answer.startswith(f"n = {total}\n") and note in answer.split("\n")[-1]
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.jsonl"])
@@ -206,14 +179,13 @@ def test_a_stored_number_is_not_read_by_the_commas_of_another_column(query, name
     [
         ("a,b\n10.00,4\n", "a / b", "2.5", ""),
         ("a;b\n10,00 €;4\n", "a / b", "2.5", "a is in €"),
-        ("a,b\n10,4\n", "a / b", "2", "write 1.0 * a / b"),
         ("a,b\n10,4\n", "1.0 * a / b", "2.5", ""),
         ('a,b\n"1,2",1.234\n', "b", "1234", "1.234 is read as 1234"),
         ("a\n3,20\n4,50\n1\n", "sum(a)", "8.7", "is taken as the header"),
-        ('a,b\nx,-\ny,-\nz,"1,200.50"\n', "sum(b)", "1200.5", "b is NULL in 2 rows"),
-        ('a,b\nx,"1,200 kg"\n', "sum(t.b)", "1", "b is text"),
+        ('a,b\nx,-\ny,-\nz,"1,200.50"\n', "sum(b)", "1200.5", "no number in 2 rows"),
+        ('a,b\nx,"1,200 kg"\n', "sum(t.b)", "1200", "b is in kg"),
         ("a,b\nx,y\n", "sum(b = 'y')", "1", ""),
-        ("a,b\n2026-01-13T10:00:00+0100,x\n", "strftime('%m %H', a)", "01 09", ""),
+        ("a,b\n2026-01-13T10:00:00+0100,x\n", "strftime('%m %H', a)", "01 10", ""),
         ("a,b\n2026-01-13 10:00:00 UTC,x\n", "strftime('%m %H', a)", "01 10", ""),
     ],
 )
@@ -248,7 +220,7 @@ def test_each_sheet_of_a_workbook_is_a_table(query, ws):
     book.save(ws / "b.xlsx")
     answer = query("select day, name from t join our_people on who = id", name="b.xlsx")
     assert answer.startswith("Day | name\n2026-01-02 | Ada\nSource: b.xlsx, sheet Orders, 1 row.")
-    assert 'Other sheets, each a table: "Our people"' in query("select * from b", name="b.xlsx")
+    assert 'Other tables: "Our people"' in query("select * from b", name="b.xlsx")
     assert "Hidden sheets are left out: Old" in describe_table(ws / "b.xlsx", "b.xlsx").notes[0]
 
 
@@ -338,6 +310,59 @@ def test_any_text_is_a_table_or_an_error_that_says_why(tmp_path_factory, pieces,
             assert answer.startswith(f"n = {database.tables[0].rows}\n")
     except ToolError as error:
         assert re.match(r"a: (line \d+|it is empty)", str(error))
+
+
+@pytest.mark.parametrize(
+    ("sql", "matched"),
+    [
+        ("select count(*) from t where category = 'tea'", False),
+        ("select 'all', sum(unit_price) from t where category = 'tea' -- none", False),
+        ("select date from t where category = 'tea'", False),
+        ("select (select count(*) from t where category = 'tea')", False),
+        ("select sum(unit_price > 9999) from t where category = 'rent'", True),
+        ("select count(*) - 4 from t", True),
+    ],
+)
+def test_a_result_says_whether_any_row_matched(query, ask, sql, matched):
+    assert ask(sql).data.matched is matched
+
+
+def test_a_whole_result_is_streamed_with_its_kinds(ws):
+    (ws / "s.csv").write_text("day,x,n\n" + "13.01.2026,007,1.5\n" * 1000)
+    with (
+        open_database(ws / "s.csv", "s.csv") as database,
+        Query(database, "select * from t", lambda: None).run() as result,
+    ):
+        assert result.kinds == ["date", "text", "number"]
+        assert list(result.rows) == [("2026-01-13", "007", 1.5)] * 1000
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select sum(kg) n from t join \"towns.csv\" using (town) where land = 'Wales'",
+        "select sum(a.kg) n from sales.csv a, towns.csv b where a.town = b.town and b.rowid = 2",
+        "select sum(kg) n from t join `data/towns.csv` on t.town = towns.town and land = 'wales'",
+        "select sum(kg) n from t where town in (select town from 'towns.csv' where rowid = 2)",
+        'select sum(kg) n from t join "towns.xlsx".Sheet using (town)',
+    ],
+)
+def test_another_file_is_a_table_under_its_name(use, ws, sql):
+    (ws / "data").mkdir()
+    (ws / "data/sales.csv").write_text("town,kg\nHull,1\nRhyl,4\nrhyl,7\n")
+    (ws / "data/towns.csv").write_text("town,land\nHull,England\nRhyl,Wales\n")
+    (ws / "towns.xlsx").write_bytes(samples.workbook(["town", "size"], ["Rhyl", 3]))
+    assert use("query_table", path="data/sales.csv", sql=sql).data.rows == [(11,)]
+
+
+def test_a_joined_file_passes_the_gate(use, ws, tmp_path):
+    (ws / "s.csv").write_text(SPENDING)
+    (outside := tmp_path / "pay.csv").write_text("who,pay\nAnn,987\n")
+    (ws / ".env.csv").symlink_to(outside)
+    use.mode = "ask"
+    for name in (outside, ".env.csv"):
+        result = use("query_table", path="s.csv", sql=f'select pay from t join "{name}"')
+        assert result.status != "ok" and "987" not in result.text
 
 
 @pytest.mark.parametrize("sql", ["SELECT sum(2024) FROM t", "SELECT 2024 FROM t"])

@@ -1,18 +1,13 @@
-"""Reads workbooks, RTF, EPUB, `.doc` and `.ppt` as Markdown, with anydoc."""
+"""Reads RTF, EPUB, `.doc` and `.ppt` as Markdown with anydoc, and hands on workbooks."""
 
-import io
 import re
-import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
 
 from tyke.core import parts
 from tyke.documents.read.document import BINARY, DocumentError
 from tyke.documents.read.legacy import doc_warning, marked_rtf
+from tyke.documents.read.sheets import workbook_text
+from tyke.documents.workbook import is_workbook
 
-PART_BYTES = 20_000_000  # of one XML part, looked through for what anydoc leaves out
-HIDDEN = rb'<(?:sheet|row|col) [^<>]*(?:state="(?:hidden|veryHidden)"|hidden="(?:1|true)")'
-UNCALCULATED = rb"</f>(?:<v ?/>|<v></v>)?</c>"
 MARKUP = re.compile(
     r"""^(?P<fence>`{3,}).*\n(?:.*\n)*?(?P=fence)$ | `[^`\n]+`  # code, which is as it was typed
     | \\(?P<escaped>[\\`*_\[\]<>#~$&!.()+-])
@@ -22,6 +17,8 @@ MARKUP = re.compile(
 
 
 def office_text(data: bytes, name: str) -> str:
+    if is_workbook(data, name):
+        return workbook_text(data, name)
     try:
         import anydoc
     except ImportError:
@@ -39,7 +36,6 @@ def office_text(data: bytes, name: str) -> str:
     except anydoc.ConvertError as error:
         raise DocumentError(name, f"cannot be read: {error}.") from None
     text = MARKUP.sub(_plain, text.replace("\0", ""))
-    text += "".join(f"\n[{note}]\n" for note in dict.fromkeys(_left_out(data)))
     if not text.strip():
         raise DocumentError(name, "has no text. If it holds only pictures, they need OCR.")
     if kind == "doc":
@@ -52,17 +48,3 @@ def _plain(match: re.Match[str]) -> str:
     if match["stressed"]:
         return MARKUP.sub(_plain, match["stressed"])
     return match["escaped"] or match[0]
-
-
-def _left_out(data: bytes) -> Iterator[str]:
-    """What anydoc passes over in silence."""
-    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:  # it may be no ZIP
-        for part in archive.namelist():
-            if not re.fullmatch(r"xl/(workbook|worksheets/[^/]+)\.xml", part):
-                continue
-            with archive.open(part) as file:
-                xml = file.read(PART_BYTES)
-            if b"idden" in xml and re.search(HIDDEN, xml):
-                yield "Hidden sheets, rows or columns are left out."
-            if re.search(UNCALCULATED, xml):
-                yield "A formula with no saved value shows as an empty cell."

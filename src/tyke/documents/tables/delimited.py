@@ -9,22 +9,24 @@ from itertools import chain, islice
 from tyke.documents.tables.lines import LONGEST_LINE
 from tyke.documents.tables.sheet import (
     HEAD,
-    Row,
-    Sheet,
     Tell,
     column_key,
     find_header,
-    read_sheet,
     width,
 )
 from tyke.documents.tables.values import read_number
+from tyke.documents.workbook.grid import Row
+
+Fields = tuple[int, list[str]]  # a line number, and cells that may all be empty
 
 DELIMITERS = ",;\t|"
 QUOTING = 'Put "quotes" round the cell, and double those inside it'
 
 
-def read_delimited(lines: Iterator[str], wanted: Set[str], note: Tell, tsv: bool = False) -> Sheet:
-    """With `tsv`, tabs win a tie between separators."""
+def read_delimited(
+    lines: Iterator[str], wanted: Set[str], note: Tell, tsv: bool = False
+) -> tuple[Iterator[Row], str]:
+    """The rows, and their separator. With `tsv`, tabs win a tie between separators."""
     csv.field_size_limit(LONGEST_LINE)
     start = list(islice(lines, HEAD * 4))
 
@@ -35,7 +37,7 @@ def read_delimited(lines: Iterator[str], wanted: Set[str], note: Tell, tsv: bool
             head += islice(_rows(start, delimiter, lambda _: None), HEAD)
         if not head:
             return 0, False, 0
-        header, *body = [cells for _, cells in head[find_header(head, wanted) :]]
+        header, *body = [row.cells for row in head[find_header(head, wanted) :]]
         fitting = sum(-1 if width(cells) > len(header) else width(cells) > 1 for cells in body)
         return len(wanted & set(map(column_key, header))), width(header) > 1, fitting
 
@@ -43,10 +45,7 @@ def read_delimited(lines: Iterator[str], wanted: Set[str], note: Tell, tsv: bool
     delimiter = max("\t" + candidates if tsv else candidates, key=merit)
     if tsv and not merit(delimiter)[1]:
         delimiter = "\t"
-    sheet = read_sheet(_rows(chain(start, lines), delimiter, note), wanted, note)
-    # Spreadsheets save with semicolons where the comma is the decimal mark.
-    sheet.decimal = {";": ",", ",": "."}.get(delimiter, "")
-    return sheet
+    return _rows(chain(start, lines), delimiter, note), delimiter
 
 
 def _commas_are_in_numbers(lines: list[str]) -> bool:
@@ -58,12 +57,19 @@ def _commas_are_in_numbers(lines: list[str]) -> bool:
 
 
 def _rows(lines: Iterable[str], delimiter: str, note: Tell) -> Iterator[Row]:
-    for number, raw in _tab_rows(lines) if delimiter == "\t" else _csv_rows(lines, delimiter, note):
-        if any(cells := list(map(str.strip, raw))):
-            yield number, cells
+    raw = _tab_rows(lines) if delimiter == "\t" else _csv_rows(lines, delimiter, note)
+    head = list(islice(raw, 6))
+    # Python's csv module on Windows is often made to write an empty line after every row.
+    gap = start = -1 if len(head) > 3 and not any(any(cells) for _, cells in head[1::2]) else 0
+    for number, cells in chain(head, raw):
+        if any(cells := list(map(str.strip, cells))):
+            yield Row(number, cells, max(gap, 0))
+            gap = start
+        else:
+            gap += 1
 
 
-def _csv_rows(lines: Iterable[str], delimiter: str, note: Tell) -> Iterator[Row]:
+def _csv_rows(lines: Iterable[str], delimiter: str, note: Tell) -> Iterator[Fields]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number, noted = 1, False
     try:
@@ -82,7 +88,7 @@ def _could_be_rows(cells: list[str], delimiter: str) -> bool:
     return all(line.count(delimiter) >= len(cells) - 1 for line in lines if line)
 
 
-def _tab_rows(lines: Iterable[str]) -> Iterator[Row]:
+def _tab_rows(lines: Iterable[str]) -> Iterator[Fields]:
     """Spreadsheets quote the cells of a TSV, and most other programs write them as typed."""
     numbered = enumerate(lines, 1)
     unread: deque[tuple[int, str]] = deque()

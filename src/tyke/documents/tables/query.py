@@ -1,212 +1,210 @@
-"""Runs one SELECT that can read nothing but a file's tables."""
+"""Runs one SELECT that can read nothing but the given files' tables."""
 
+import hashlib
 import re
 import sqlite3
-import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
 
-from tyke.core.errors import ToolError, suggest
-from tyke.documents.tables import Column, Table, spelled
+from tyke.core.errors import ToolError
+from tyke.core.text import listed
+from tyke.documents.tables import Ambiguity, Column, ColumnKind, Table, Value, quoted, spelled, uses
+from tyke.documents.tables.binding import EXACTLY, QueryError, bind, guarded
 from tyke.documents.tables.database import Database
-from tyke.documents.tables.load import quoted
+from tyke.documents.tables.statement import AGGREGATES, Statement
 
-LARGEST_VALUE = 20_000_000
-TEXT = r"'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/"  # strings and comments, which are never touched
-QUOTED = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]'
-ALLOWED = (
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-)
+SAMPLE = 200  # the rows that tell a result column's kind
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?: \d\d:\d\d\S*)?")
+
+Values = tuple[Value, ...]
 
 
-class QueryError(ToolError):
-    """The SQL does not fit the tables, so their description would help to mend it."""
+class AmbiguityError(ToolError):
+    """The result depends on how the file is read. A comment in the query chooses a reading."""
 
-
-class ReadOnlyError(ToolError):
-    """The SQL would do more than read."""
+    def __init__(self, problem: str, results: dict[str, list[Values]]) -> None:
+        self.problem = problem
+        self.results = results  # by the name of each reading, the first rows that it gives
+        ways = [f"With /* {name} */ it gives {_brief(rows)}." for name, rows in results.items()]
+        advice = "Add the comment that fits to the query, or tell the user."
+        super().__init__(" ".join([problem, "The result depends on that.", *ways, advice]))
 
 
 @dataclass(frozen=True)
 class QueryResult:
     columns: list[str]
-    rows: Iterator[tuple[str | float | bytes | None, ...]]  # each is fetched as it is asked for
+    kinds: list[ColumnKind]  # of each column, going by its first rows. A date is ISO text
+    rows: Iterator[Values]  # all of them, each fetched as it is asked for
     tables: list[Table]  # those that were read, each with only the columns that the query names
-    summed_text: list[Column]  # added up, though only the digits that open a cell count
-    whole_division: bool  # it divides, with no sign that a fraction takes part
+    matched: bool  # false if no row met the WHERE, though COUNT then gives a row with 0
+    notes: list[str]  # how what the file leaves open was read
 
 
 class Query:
-    """A query as it was typed. A name that fails is looked up more loosely."""
+    """A query as it was typed. It is refused if the file's text does not decide its result."""
 
     def __init__(self, database: Database, sql: str, check: Callable[[], None]) -> None:
-        self.database, self.check = database, check
-        self.sql = _strict(re.sub(r"\A```\w*\n|\n?```\Z", "", sql.strip()))
-        self.read: set[tuple[str, str]] = set()  # the tables and columns that it uses
-        self.aliases: list[str] = []
+        self.database, self.sql, self.check = database, sql, check
+        self.db, self.notes = database.connection, list[str]()
 
     @contextmanager
     def run(self) -> Iterator[QueryResult]:
         """The result, whose rows can be read inside the `with` block."""
-        if name := self._number_for_column():
-            raise ToolError(f'{name} is a number here. For the column, write "{name}" in quotes.')
-        try:
-            while True:
-                started = False
-                try:
-                    with self._guarded() as db, closing(db.execute(self.sql)) as cursor:
-                        started = True
-                        yield self._result(cursor)
-                        return
-                except (sqlite3.Error, ValueError) as error:
-                    self.check()
-                    if str(error) == "interrupted":  # SQLite swallows what a callback raises
-                        raise KeyboardInterrupt from None
-                    if started or not self._mend(str(error)):
-                        raise self._explain(str(error)) from None
-        finally:
-            for alias in self.aliases:
-                self.database.connection.execute(f"DROP VIEW temp.{quoted(alias)}")
+        statement, tables = bind(self.database, self.sql, self.check)
+        used = [(table, column) for table in tables for column in table.columns]
+        with self._changed([]):
+            for table, column in used:
+                self._check_kind(statement, table, column)
+            self._settle(statement, tables)
+            for _, column in used:
+                self._check_units(statement, column)
+            with self._rows(statement) as cursor:
+                names = [column[0].replace(EXACTLY, "/") for column in cursor.description]
+                head = cursor.fetchmany(SAMPLE)
+                kinds = [_kind([row[at] for row in head]) for at in range(len(names))]
+                matched = len(head) > 1 or (bool(head) and self._matches(statement, head[0]))
+                yield QueryResult(names, kinds, chain(head, cursor), tables, matched, self.notes)
 
     @contextmanager
-    def _guarded(self) -> Iterator[sqlite3.Connection]:
-        def authorize(action: int, table: str | None, column: str | None, *_: object) -> int:
-            if action == sqlite3.SQLITE_READ:
-                self.read.add((table or "", column or ""))
-            return sqlite3.SQLITE_OK if action in ALLOWED else sqlite3.SQLITE_DENY
+    def _rows(self, statement: Statement) -> Iterator[sqlite3.Cursor]:
+        with guarded(self.db, self.check), closing(self.db.execute(statement.sql)) as cursor:
+            yield cursor
 
-        connection = self.database.connection
-        # SQLite sets up json_each on first use, by a step that the authorizer would refuse.
-        connection.execute("SELECT * FROM json_each('[]'), json_tree('[]')").fetchall()
-        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
-        connection.set_authorizer(authorize)
-        connection.set_progress_handler(self.check, 10_000)  # an exception stops the query
-        self.read.clear()
+    @contextmanager
+    def _changed(self, changes: Sequence[str]) -> Iterator[None]:
+        """Whatever is done to the tables is taken back, since they are kept for the next query."""
+        self.db.execute("SAVEPOINT reading")
         try:
-            yield connection
+            for change in changes:
+                self.db.execute(change)
+            yield
         finally:
-            connection.set_authorizer(None)
-            connection.set_progress_handler(None, 0)
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK TO reading")
+                self.db.execute("RELEASE reading")
 
-    def _mend(self, error: str) -> bool:
-        """Lets any one name stand for the first table, and `unit_price` for "Unit Price"."""
-        tables = self.database.tables
-        if error.startswith("no such table: "):
-            name = error.removeprefix("no such table: ")
-            sheet = next((table for table in tables if _key(table.name) == _key(name)), None)
-            source = rf"\b(?:from|join)\s+({QUOTED}|'[^']*'|[\w./-]+)"
-            named = re.findall(rf"(?is){TEXT}|{source}", self.sql)
-            known = {_key(each) for each in ("t", *self.aliases, *(t.name for t in tables))}
-            # Beside a known table, an unknown one is meant to be another file.
-            alone = not known & set(map(_key, named))
-            if "." not in name or name in (each[1:-1] for each in named):
-                if name in self.aliases or not (sheet or alone or name.lower() == "t"):
-                    return False
-                self._alias(name, sheet or tables[0])
-                return True
-        before, self.sql = self.sql, _with_real_names(self.sql, tables)
-        return self.sql != before
+    def _check_kind(self, statement: Statement, table: Table, column: Column) -> None:
+        """SQLite would add up text as 0, and find no date among numbers, without a word."""
+        name, source = quoted(column.name), quoted(table.stored)
+        sample = f"SELECT {name} FROM {source} WHERE {name} NOTNULL"
+        if column.kind == "date" or not (first := self.db.execute(sample).fetchone()):
+            return
+        holds = f"{column.name} holds {'text' if column.kind == 'text' else 'numbers'}, such as"
+        if column.kind == "text" and uses.is_added_as_it_is(statement, column):
+            raise QueryError(
+                f'{holds} "{first[0][:40]}". number({spelled(column.name)}) reads the cells that '
+                "are numbers, and is NULL for the rest."
+            )
+        if not uses.is_taken_for_a_date(statement, column):
+            return
+        if column.as_date:
+            self.db.execute(f"UPDATE {source} SET {name} = {column.as_date} WHERE {name} NOTNULL")
+            day = self.db.execute(sample).fetchone()[0]
+            self.notes.append(
+                f"The numbers in {column.name} are read as dates: {first[0]} is {day}."
+            )
+        elif not self.db.execute(
+            f"{sample} AND typeof({name}) = 'text' AND date({name})"
+        ).fetchone():
+            raise QueryError(f'{holds} "{str(first[0])[:40]}", which is not read as a date.')
 
-    def _alias(self, name: str, table: Table) -> None:
-        view = f"CREATE TEMP VIEW {quoted(name)} AS SELECT * FROM main.{quoted(table.name)}"
-        try:
-            self.database.connection.execute(view)
-        except sqlite3.Error as error:
-            raise self._explain(str(error)) from None
-        self.aliases.append(name)
+    def _settle(self, statement: Statement, tables: list[Table]) -> None:
+        """Reads each ambiguity as the query says, or else checks that all its readings agree."""
+        open_ones = []
+        for table in tables:
+            columns = {column.name: column for column in table.columns}
+            for each in table.ambiguities:
+                if each.column and each.column not in columns:
+                    continue
+                chosen = [r for r in each.readings if r.name and r.name in statement.comments]
+                if chosen:
+                    self.db.execute(chosen[0].change)
+                    self.notes.append(f"{each.problem} Read as: {chosen[0].name}.")
+                elif uses.is_affected(statement, each, columns.get(each.column)):
+                    open_ones.append(each)
+                elif each.affects == "values":
+                    self.notes.append(f"{each.problem} It is shown as the file has it.")
+        for each in open_ones:
+            self.db.execute(each.readings[0].change)
+        for each in open_ones:
+            self._compare(statement, each)
 
-    def _explain(self, error: str) -> ToolError:
-        if re.search("not authorized|authorization denied|one statement|cannot modify", error):
-            return ReadOnlyError("Only one SELECT can be run.")
-        tables, hint = self.database.tables, ""
-        if error.startswith("no such column: "):
-            names = [column.name for table in tables for column in table.columns]
-            hint = suggest(error.split(": ", 1)[1], names) or " Text goes in 'single quotes'."
-        elif error.startswith("no such table: "):
-            hint = " A query reads one file."
-        elif error.startswith("no such function: "):
-            hint = " This is SQLite: for parts of a date, use strftime('%Y-%m', column)."
-        return QueryError(f"{error}.{hint}")
+    def _compare(self, statement: Statement, ambiguity: Ambiguity) -> None:
+        digests, results = set(), {}
+        for reading in ambiguity.readings:
+            with self._changed([reading.change]), self._rows(statement) as cursor:
+                head, digest = cursor.fetchmany(4), hashlib.sha256()
+                for row in chain(head, cursor):
+                    digest.update(repr(row).encode())
+            digests.add(digest.digest())
+            if reading.name:
+                results[reading.name] = head
+        if len(digests) > 1:
+            raise AmbiguityError(ambiguity.problem, results)
 
-    def _result(self, cursor: sqlite3.Cursor) -> QueryResult:
-        if not cursor.description:
-            raise QueryError("Give a SELECT.")
-        tables = []
-        for table in self.database.tables:
-            if read := {column for name, column in self.read if name == table.name}:
-                named = [c for c in table.columns if c.name in read and self._mentions(c)]
-                tables.append(replace(table, columns=named))
-        text = [column for table in tables for column in table.columns if column.kind != "number"]
-        summed = list(filter(self._adds_up, text))
-        names = [column[0] for column in cursor.description]
-        return QueryResult(names, cursor, tables, summed, self._divides_whole_numbers())
+    def _check_units(self, statement: Statement, column: Column) -> None:
+        """Amounts in different units cannot be added or ranked, unless the query sees to that."""
+        if not column.units or uses.converts(statement, column):
+            return
+        mixes: list[set[str | None]] = []
 
-    def _unquoted(self, filler: str) -> str:
-        """The query with `filler` in place of each string, comment and quoted name."""
-        return re.sub(f"(?s){TEXT}|{QUOTED}", filler, self.sql)
+        class OneUnit(set[str | None]):
+            step = set.add
 
-    def _number_for_column(self) -> str:
-        """A column named like a number, such as a year, that is used where a number is useless."""
-        names = {column.name for table in self.database.tables for column in table.columns}
-        bare = self._unquoted("x")
-        alone = r"(?i)(?:\b(?:sum|avg|total|min|max)\s*\(|\bselect\s)\s*(\d{2,})\s*(?:\)|from\b)"
-        return next((number for number in re.findall(alone, bare) if number in names), "")
+            def finalize(self) -> None:
+                if len(self - {None}) > 1:
+                    mixes.append(self)
 
-    def _adds_up(self, column: Column) -> bool:
-        added = re.findall(r"(?i)\b(?:sum|avg|total)\s*\(([^()=<>]*)\)", re.sub(TEXT, "", self.sql))
-        terms = (term for each in added for term in (each, *re.split(r"[-+*/.]", each)))
-        return _key(column.name) in map(_key, terms)
-
-    def _divides_whole_numbers(self) -> bool:
-        bare = self._unquoted("")
-        columns = (
-            (table.name, column) for table in self.database.tables for column in table.columns
+        if probe := uses.unit_probe(statement, column):
+            self.db.create_aggregate("one_unit", 1, OneUnit)  # type: ignore[arg-type]
+            with suppress(QueryError), self._rows(probe) as cursor:
+                deque(cursor, maxlen=0)
+                if not mixes:
+                    return
+        if not mixes and (
+            statement.mentions(column.units)
+            or not uses.is_computed(statement, column, as_text=True)
+        ):
+            return
+        units = f" ({listed(sorted(filter(None, mixes[0])))})" if mixes else ""
+        raise ToolError(
+            f"{column.name} mixes units or currencies{units}, which are not converted. Keep them "
+            f"apart with GROUP BY {spelled(column.units)}, or choose one with WHERE."
         )
-        real = (c.has_fractions and (name, c.name) in self.read for name, c in columns)
-        return "/" in bare and not re.search(r"\d\.\d", bare) and not any(real)
 
-    def _mentions(self, column: Column) -> bool:
-        # Through an alias, which is a view, SQLite reports every column as read.
-        return _key(column.name) in _key(self.sql) or bool(re.search(r"(?<!\()\*", self.sql))
-
-
-def _strict(sql: str) -> str:
-    """Makes a misspelt "name" an error. SQLite would take it for text, and sum that to 0."""
-
-    def rewrite(match: re.Match[str]) -> str:
-        return quoted(match[1].replace('""', '"')) if match[1] else match[0]
-
-    string = r'"(?:[^"]|"")*"'
-    value = rf"(?:[=<>]|\b(?:like|then|else)\b|\bstrftime\()\s*{string}"
-    values = rf"\bin\s*\(\s*{string}(?:\s*,\s*{string})*"
-    other = r"`[^`]*`|\[[^\]]*\]"
-    return re.sub(rf'(?is){TEXT}|{other}|{value}|{values}|"((?:[^"]|"")+)"', rewrite, sql)
+    def _matches(self, statement: Statement, row: Values) -> bool:
+        """Whether any row met the WHERE of a query that gave just this one."""
+        if statement.has("group") or not statement.calls(AGGREGATES):
+            return True
+        outer = [token for token in statement.tokens if not token.calls]
+        marks = [token.start for token in outer if token.word in ("select", "from")]
+        ends = [token.start for token in outer if token.word in ("having", "order", "limit", ";")]
+        if len(marks) == 2 and statement.has("where"):
+            sql, end = statement.sql, min(ends, default=None)
+            rows = f"{sql[: marks[0]]} SELECT 1 {sql[marks[1] : end]}\nLIMIT 1"
+            with suppress(sqlite3.Error), closing(self.db.execute(rows)) as cursor:
+                return bool(cursor.fetchone())
+        return any(row) or not any(token.word == "where" for token in statement.tokens)
 
 
-def _with_real_names(sql: str, tables: list[Table]) -> str:
-    """Quotes a file's name after FROM, and puts each column's name as the table has it."""
-    names = {_key(c.name): c.name for table in tables for c in table.columns if _key(c.name)}
-    # A name with a space or a sign in it, left unquoted. The longest wins.
-    loose = sorted((name for name in names.values() if spelled(name) != name), key=len)
-    bare = "".join(rf"(?<!\w){re.escape(n)}(?!\w)|" for n in reversed(loose) if not n.isdigit())
-
-    def rewrite(match: re.Match[str]) -> str:
-        if match["file"]:
-            return f"{match['verb']} {quoted(match['file'])}"
-        word = match["name"] or ""
-        name = names.get(_key(word))
-        if not name or word.isdigit() or (word.isascii() and word.lower() == spelled(name).lower()):
-            return match[0]
-        return word if word[0] in '"`[' and word[1:-1] in names.values() else quoted(name)
-
-    file = r"\b(?P<verb>from|join)\s+(?P<file>[\w./-]*[./-][\w./-]+)"
-    return re.sub(rf"(?is){TEXT}|{file}|(?P<name>{QUOTED}|{bare}\w+\b(?!\())", rewrite, sql)
+def _kind(values: Sequence[Value]) -> ColumnKind:
+    filled = [value for value in values if value is not None]
+    if filled and all(isinstance(value, int | float) for value in filled):
+        return "number"
+    if filled and all(isinstance(value, str) and ISO_DATE.fullmatch(value) for value in filled):
+        return "date"
+    return "text"
 
 
-def _key(name: str) -> str:
-    """A name without its case, accents, spaces and signs."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+def value_text(value: Value) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}" if abs(value) < 1e9 else f"{value:.15g}"  # hides rounding in sums
+    return "NULL" if value is None else str(value).replace("\n", "\\n")
+
+
+def _brief(rows: list[Values]) -> str:
+    text = "; ".join(" | ".join(map(value_text, row))[:100] for row in rows[:3])
+    return f"{text}; …" if len(rows) > 3 else text or "no rows"

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tyke.documents.tables.sheet import Row, Sheet, Tell
+from tyke.documents.tables.sheet import Sheet, Tell
+from tyke.documents.workbook.grid import Row
 
 FieldRecord = tuple[int, dict[str, str]]  # a line number, and cells by their column's name
 
@@ -55,9 +56,9 @@ def _sheet(records: Iterable[FieldRecord], note: Tell) -> Sheet:
                 header.extend(new[: MOST_COLUMNS + 1 - len(header)])
                 if len(header) > MOST_COLUMNS:
                     note(f"From line {number} on, fields past {MOST_COLUMNS} columns are left out.")
-            yield number, [record.get(name, "") for name in header]
+            yield Row(number, [record.get(name, "") for name in header])
 
-    return Sheet(header, rows(), decimal=".")
+    return Sheet(header, rows(), decimal=".", by_hand=False)
 
 
 def _flat(value: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, str]]:

@@ -1,27 +1,36 @@
-"""Finds the header among a sheet's rows, and checks the rows under it."""
+"""Finds the header among a table's rows, and checks the rows under it."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence, Set
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Callable, Container, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise, takewhile, zip_longest
+from typing import Literal
 
-from tyke.documents.tables.values import is_measurement, is_value
+from tyke.documents.tables.values import CURRENCY, DATE, is_dash, is_value, is_year, read_number
+from tyke.documents.workbook.grid import ERROR, Row, column_letters, put
 
-Row = tuple[int, list[str]]  # a line number, and cells of which at least one is filled
 Tell = Callable[[str], None]  # told whatever is left out or assumed
+Kind = Literal["date", "number", "text", ""]  # the last for an empty cell
 
 HEAD = 50  # the header is among this many rows
+MOST_FACTS = 12  # the lines of names and values that may stand above a header
+SAMPLE = 8  # the rows that tell what kind of cells a column has
+UNIT = re.compile(rf"[(\[].{{1,15}}[)\]]|{CURRENCY}|%|°.?|[a-zµ][a-zA-Z²³]{{0,2}}(?:/\w+)?")
 
 
 @dataclass
 class Sheet:
     """The rows can be read once. Reading raises ValueError with the line that is wrong."""
 
-    header: list[str]  # as written: a name may be empty or repeated. Records add to it as they come
+    header: list[str]  # as written: a name may be empty or repeated. Rows may add to it
     rows: Iterator[Row]  # none is wider than the header
     line: int = 0  # the header's, or 0 if there is none
     decimal: str = ""  # the decimal mark that the format suggests, if any
     typed: bool = False  # the format stores numbers as such, so 1.234 is never 1234
+    by_hand: bool = True  # a person may have laid it out, with totals and headings among the rows
+    above: list[str] = field(default_factory=list)  # the titles and facts over the header
+    may_have_header: bool = False  # it was given none, but its first row could be one
 
 
 def column_key(name: str) -> str:
@@ -37,86 +46,267 @@ def width(cells: Sequence[str]) -> int:
     return count
 
 
-def read_sheet(rows: Iterator[Row], wanted: Set[str], note: Tell) -> Sheet:
-    """`wanted` holds the keys of columns that the caller expects, which settle any doubt."""
+def filled(row: Row) -> list[int]:
+    return [column for column, cell in enumerate(row.cells) if cell]
+
+
+def kind_of(cell: str) -> Kind:
+    if is_dash(cell) or ERROR.fullmatch(cell) or cell.lower() in ("n/a", "na", "nan", "null"):
+        return ""
+    if not is_value(cell):
+        return "text"
+    return "date" if DATE.fullmatch(cell) else "number"
+
+
+def column_kinds(rows: Sequence[Row]) -> dict[int, Kind]:
+    """The commonest kind of cell in each column that has any."""
+    kinds = {}
+    for column, cells in enumerate(zip_longest(*(row.cells for row in rows), fillvalue="")):
+        if counts := Counter(filter(None, map(kind_of, cells))):
+            kinds[column] = max(counts, key=lambda kind: (counts[kind], kind != "text"))
+    return kinds
+
+
+def names_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row is all labels, of which one stands over numbers or dates."""
+    kinds, years = column_kinds(below[:SAMPLE]), _are_periods(row, below)
+    differs = False
+    for column in filled(row):
+        kind, under = kind_of(row.cells[column]), kinds.get(column, "")
+        if kind == under != "text" and kind and not years:
+            return False
+        differs |= under in ("number", "date") and bool(kind)
+    return differs
+
+
+def is_grid(rows: Sequence[Row]) -> bool:
+    """Whether rows with no gap among them hold a table, and not a title or a list of facts."""
+    rows = [row for row in rows if len(filled(row)) > 1]
+    if len(rows) > MOST_FACTS or (len(rows) > 2 and min(len(filled(row)) for row in rows) > 2):
+        return True
+    return any(_has_figures(rows[at], rows[at + 1 :]) for at in range(min(3, len(rows) - 1)))
+
+
+def _has_figures(header: Row, below: Sequence[Row]) -> bool:
+    """Facts stand in two columns, of which the second mixes words, dates and numbers."""
+    if not names_columns(header, below):
+        return False
+    if len(filled(header)) > 2 or header.bold:
+        return True
+    kinds = {kind_of(row.cells[filled(row)[-1]]) for row in below} - {""}
+    return len(below) > 1 and len(kinds) == 1
+
+
+def read_sheet(rows: Iterator[Row], wanted: Set[str], note: Tell, *, cut: bool = False) -> Sheet:
+    """`wanted` holds the keys of columns that the caller expects, which settle any doubt.
+
+    `cut` says that the format keeps cells apart, so that a wide row is no sign of a lost quote.
+    """
     if not (head := list(islice(rows, HEAD))):
         return Sheet([], iter(()))
     at = find_header(head, wanted)
-    line, header = head[at]
-    named = bool(wanted & set(map(column_key, header)))
-    if not named and at == 0 and _is_data(header, head[1:]):
-        note(f"Line {line} holds values, so the columns are called column 1, column 2 and so on.")
-        header = [""] * max(len(cells) for _, cells in head)
-        return Sheet(header, _body(chain(head, rows), header, line, note))
-    if at:
-        note(f"Line {line} is taken as the header, and what is above it is left out.")
-    elif not named and width(header) == 1:
-        note(f'Line {line}, "{header[0]}", is taken as the header and not as a row.')
-    return Sheet(header, _body(chain(head[at + 1 :], rows), header, line, note), line)
+    named = bool(wanted & set(map(column_key, head[at].cells)))
+    row, below = head[at], head[at + 1 :]
+    if not named and _is_data(row, below) and all(len(filled(r)) == 1 for r in head[:at]):
+        size = max(len(each.cells) for each in head[at:] if len(filled(each)) > 1 or each is row)
+        header = [""] * size
+        note(f"Line {row.number} holds values, so the columns are column 1, column 2 and so on.")
+        sheet = Sheet(header, _body(chain(head[at:], rows), header, row, note, cut))
+        sheet.may_have_header = _could_be_a_year(row, below)
+    else:
+        header = list(row.cells)
+        if not named:
+            header, at = _with_groups(head, at)
+        if not named and not at and width(header) == 1:
+            note(f'Line {row.number}, "{header[0]}", is taken as the header and not as a row.')
+        sheet = Sheet(header, _body(chain(below, rows), header, row, note, cut), row.number)
+    sheet.above = [", ".join(filter(None, each.cells)) for each in head[:at]]
+    return sheet
 
 
 def find_header(head: Sequence[Row], wanted: Set[str]) -> int:
-    """The first row with the most wanted names that, unlike a title, is as wide as the rest."""
-    rows = [cells for _, cells in head]
-    widths = Counter(map(width, rows))
-    usual = max(widths, key=lambda each: (widths[each], each))
-    merits = [(len(wanted & set(map(column_key, row))), width(row) >= usual) for row in rows]
-    at = merits.index(max(merits))
-    if merits[at][0]:
+    """The row with the most wanted names. Else the last row of the header, or the first of data."""
+    matches = [len(wanted & set(map(column_key, row.cells))) for row in head]
+    margin = min(filled(row)[0] for row in head)
+    widths = [width(row.cells) - margin for row in head]
+    counts = Counter(widths)
+    usual = max(counts, key=lambda each: (counts[each], each))
+    if any(matches):
+        merits = [(match, size >= usual) for match, size in zip(matches, widths, strict=True)]
+        at = merits.index(max(merits))
+        while at + 1 < len(head) and head[at + 1].copied and matches[at + 1] == matches[at]:
+            at += 1  # a name is merged down over the header's rows
         return at
-    if at and head[at - 1][0] + 1 == head[at][0] and _heads(rows[at - 1], rows[at:], usual):
+    at = next((i for i in range(len(head)) if not _is_title(head[i:], widths[i], usual)), 0)
+    for start in range(at):
+        block = [head[start], *takewhile(lambda row: not row.gap, head[start + 1 : at])]
+        if len(filled(block[0])) > 1 and is_grid(block):  # a narrower table comes first
+            return start
+    if at and not head[at].gap and _has_unnamed_columns(head[at - 1], head[at:], usual):
         return at - 1
-    if _groups(rows[at], rows[at + 1 :], usual):
-        at += 1
-    # A bank's export opens with facts about the account, an empty line and then the table.
-    gaps = (i for i in range(at + 1, len(rows) - 1) if head[i][0] > head[i - 1][0] + 1)
-    after = next((i for i in gaps if width(rows[i]) >= usual and _labels(rows[i:])), at)
-    if width(rows[after]) > width(rows[at]):
-        return after
-    # Rows that are as wide as the table are left out only on good evidence: one 5 is none.
-    columns = zip(*rows[after + 1 :], strict=False)
-    figures = sum(any(cells) and all(map(is_value, filter(None, cells))) for cells in columns)
-    needed = 1 if any(map(is_value, rows[at])) else 2
-    return after if figures >= needed and not _labels(rows[at:after]) else at
+    at = _past_facts(head, at)
+    for lower in range(at + 1, min(at + 4, len(head) - 1)):
+        if not _is_over(head[lower - 1], head[lower], head[lower + 1 :]):
+            break
+        if names_columns(head[lower], head[lower + 1 :]) or head[lower - 1].spans:
+            at = lower
+    return at
 
 
-def _labels(rows: Sequence[list[str]]) -> bool:
-    """Whether the first row is all words, over a row with numbers or dates."""
-    return len(rows) > 1 and not any(map(is_value, rows[0])) and any(map(is_value, rows[1]))
+def _is_title(rows: Sequence[Row], size: int, usual: int) -> bool:
+    """Whether the first row is narrower than the table, or is one cell over its header."""
+    if size < usual or len(filled(rows[0])) > 1 or usual == 1:
+        return size < usual
+    return usual > 2 or (len(rows) > 2 and names_columns(rows[1], rows[2:]))
 
 
-def _heads(above: list[str], rows: Sequence[list[str]], usual: int) -> bool:
+def _past_facts(head: Sequence[Row], at: int) -> int:
+    """A bank's export opens with facts about the account, an empty line and then the table."""
+    size = width(head[at].cells)
+    for after in range(at + 1, len(head) - 1):
+        row, below = head[after], head[after + 1 :]
+        if not row.gap or len(filled(row)) < 2 or not names_columns(row, below):
+            continue
+        if is_grid(head[at:after]):
+            return at
+        # Rows that are as wide as the table are left out only on good evidence.
+        figures = sum(kind != "text" for kind in column_kinds(below).values())
+        needed = 1 if any(is_value(cell) for each in head[at:after] for cell in each.cells) else 2
+        if width(row.cells) > size or (width(row.cells) == size and figures >= needed):
+            return after
+    return at
+
+
+def _has_unnamed_columns(above: Row, rows: Sequence[Row], usual: int) -> bool:
     """Whether a short row is a header whose last columns have no name, and so no title."""
-    if sum(map(bool, above)) * 2 <= usual or any(map(is_value, above)) or _labels(rows):
+    if len(filled(above)) * 2 <= usual or any(map(is_value, above.cells)):
         return False
-    return len(above) >= usual or any(map(is_value, rows[0]))
+    if names_columns(rows[0], rows[1:]):
+        return False
+    return len(above.cells) >= usual or any(map(is_value, rows[0].cells))
 
 
-def _groups(above: list[str], rows: Sequence[list[str]], usual: int) -> bool:
-    """Whether a row with gaps, as merged cells leave, stands over the real header."""
-    return "" in above[1:usual] and _labels(rows) and sum(map(bool, rows[0])) >= usual
+def _is_over(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
+    """Whether `lower` goes on with a header that `upper` starts, as merged cells lay it out."""
+    if not any(map(is_value, chain.from_iterable(row.cells for row in below[:SAMPLE]))):
+        return bool(upper.spans) and not lower.gap and len(filled(lower)) > 1
+    if any(is_value(cell) and not is_year(cell) for cell in lower.cells):
+        return False
+    names = list(filter(None, upper.cells))
+    fills_gaps = set(filled(lower)) - set(filled(upper))
+    repeats = any(left == right for left, right in pairwise(names))
+    if len(filled(lower)) > 1 and (fills_gaps or repeats):
+        return True
+    kinds = column_kinds(below[:SAMPLE])
+    over_figures = all(kinds.get(column) == "number" for column in filled(lower))
+    return over_figures and len(filled(lower)) < len(kinds) and not units_in(lower, below)
 
 
-def _is_data(first: list[str], rest: Sequence[Row]) -> bool:
-    # Years and months can name columns, but then the cells below them are of another kind.
-    below = rest[0][1] if rest else []
-    kinds = [list(map(is_measurement, cells)) for cells in (first, below)]
-    return kinds[0] == kinds[1] and any(kinds[0])
+def units_in(row: Row, below: Sequence[Row]) -> dict[int, str]:
+    """The cells of a row such as `, kg, €`, which has nothing but units over numbers."""
+    kinds = column_kinds(below[:SAMPLE])
+    units = {at: row.cells[at] for at in filled(row) if row.cells[at] not in ("-", "–", "—")}
+    if len(units) >= len(kinds) or any(kinds.get(column) != "number" for column in units):
+        return {}
+    if not all(kind_of(unit) != "number" and UNIT.fullmatch(unit) for unit in units.values()):
+        return {}
+    return {column: unit.strip("()[]") for column, unit in units.items()}
 
 
-def _body(rows: Iterator[Row], header: list[str], top: int, note: Tell) -> Iterator[Row]:
-    size, repeats = len(header), 0
+def _with_groups(head: Sequence[Row], at: int) -> tuple[list[str], int]:
+    """The names, with the groups above them where they need those, and the first row used."""
+    names, used = list(head[at].cells), column_kinds(head[at + 1 :]).keys()
+    while at and not head[at].gap and len(filled(upper := head[at - 1])) > 1:
+        given = list(filter(None, names))
+        repeated = len(set(given)) < len(given)
+        # Over an empty corner, "Region" is a name and "In thousands" is a title.
+        unnamed = (used - set(filled(head[at]))) & set(filled(upper))
+        if not (repeated or head[at].copied or (unnamed and (upper.spans or len(unnamed) > 1))):
+            for column in unnamed:
+                if " " not in upper.cells[column]:
+                    put(names, column, upper.cells[column])
+            break
+        names, at = _under_groups(names, upper, repeated), at - 1
+    return names, at
+
+
+def _under_groups(names: list[str], upper: Row, prefix: bool) -> list[str]:
+    joined, group, end = [], "", -1
+    for column, (name, top) in enumerate(zip_longest(names, upper.cells, fillvalue="")):
+        if top:  # only a workbook says how far a group reaches
+            group, end = top, upper.spans.get(column, column if upper.spans else len(names))
+        if name in ("", top):
+            name, end = top, -1
+        elif prefix and column <= end:
+            name = f"{group} {name}"
+        joined.append(name)
+    return joined
+
+
+def _are_periods(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the numbers in a row name columns, as years or the rounds 1, 2, 3 do."""
+    numbers = {column: cell for column, cell in enumerate(row.cells) if is_value(cell)}
+    under = _cells_in(numbers, below)
+    if not numbers or not all(cell.isdecimal() for cell in numbers.values()):
+        # 1st, 100m or 2010[1], over bare numbers
+        worded = [bool(re.search(r"[^\W\d]|\[", cell)) for cell in (*numbers.values(), *under)]
+        return bool(numbers) and all(worded[: len(numbers)]) and not any(worded[len(numbers) :])
+    if row.bold and below and not below[0].bold:
+        return True
+    steps = {int(right) - int(left) for left, right in pairwise(numbers.values())}
+    if all(map(is_year, numbers.values())):
+        if sum(map(is_year, under)) * 2 > len(under):
+            return False
+        if steps and all(abs(step) <= 10 for step in steps):
+            return True
+        sizes = [abs(read_number(cell, ".") or 0) for cell in under]
+        return not any(500 <= size <= 8000 for size in sizes)
+    has_label = len(numbers) < len(filled(row))
+    return len(numbers) > 2 and steps == {1} and (has_label or row.cells[0] == "0")
+
+
+def _cells_in(columns: Container[int], rows: Sequence[Row]) -> list[str]:
+    return [row.cells[at] for row in rows[:SAMPLE] for at in filled(row) if at in columns]
+
+
+def _is_data(first: Row, below: Sequence[Row]) -> bool:
+    if not below or not any(map(is_value, first.cells)) or _are_periods(first, below):
+        return False
+    kinds = column_kinds(below[:SAMPLE])
+    pairs = [(kind_of(cell), kinds.get(column, "")) for column, cell in enumerate(first.cells)]
+    return all(kind == under for kind, under in pairs if kind and under)
+
+
+def _could_be_a_year(first: Row, below: Sequence[Row]) -> bool:
+    """`item,2024` over amounts of about that size."""
+    numbers = [column for column, cell in enumerate(first.cells) if is_value(cell)]
+    under = _cells_in(numbers, below)
+    return all(is_year(first.cells[c]) for c in numbers) and not any(map(is_year, under))
+
+
+def _body(rows: Iterator[Row], header: list[str], top: Row, note: Tell, cut: bool) -> Iterator[Row]:
     # Joined files repeat the header. With one column, that could as well be a value.
-    again = header if width(header) > 1 else None
-    for number, cells in rows:
-        if len(cells) > size:
-            if width(cells) > size:
+    again = top.cells if len(filled(top)) > 1 and any(header) else None
+    repeated = strayed = False
+    for row in rows:
+        if len(row.cells) > len(header):
+            if cut:
+                while any(row.cells[len(header) : len(header) + 1]):
+                    header.append("")
+            elif width(row.cells) > len(header):
                 raise ValueError(
-                    f"line {number} has {width(cells)} cells, but the header on line {top} has "
-                    f"{size}. Name the column, or put quotes round a cell with a separator in it"
+                    f"line {row.number} has {width(row.cells)} cells, but the header on line "
+                    f"{top.number} has {len(header)}. Name the column, or put quotes round a cell "
+                    "with a separator in it"
                 )
-            cells = cells[:size]
-        if cells != again:
-            yield number, cells
-        elif (repeats := repeats + 1) == 1:
-            note(f"Line {number} repeats the header. Such lines are left out.")
+            if width(row.cells) > len(header) and not strayed:
+                strayed, first = True, f"{column_letters(filled(row)[-1])}{row.number}"
+                note(f"Cells that stand apart from the table are left out, such as {first}.")
+            row = row._replace(cells=row.cells[: len(header)])
+            if not any(row.cells):
+                continue
+        if row.cells != again:
+            yield row
+        elif not repeated:
+            repeated = True
+            note(f"Line {row.number} repeats the header. Such lines are left out.")

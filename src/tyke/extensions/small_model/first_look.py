@@ -18,7 +18,8 @@ from tyke.extensions.small_model.mentions import stems
 from tyke.safety.workspace import Workspace
 from tyke.tools import gate
 from tyke.tools.base import ToolContext
-from tyke.tools.builtin.data import description_text, find_passages
+from tyke.tools.builtin.data import find_passages
+from tyke.tools.builtin.query import description_text
 from tyke.tools.walk import walk
 
 KNOWN_FILES = 2000

@@ -1,13 +1,12 @@
-"""The tools that rank passages and query tables, and the wording of what they find.
+"""The tool that ranks passages, and the wording of what it finds.
 
-What they need is imported when they run.
+What it needs is imported when it runs.
 """
 
 import os
 import stat
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,22 +15,16 @@ from typing import TYPE_CHECKING, Any
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.documents.read.containers import holder
-from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
+from tyke.safety.plan import Plan, ToolOutput
 from tyke.tools import gate
-from tyke.tools.base import Existing, File, ToolContext
+from tyke.tools.base import Existing, ToolContext
 from tyke.tools.locate import locate
 from tyke.tools.walk import HIDDEN, LINK, walk
 
 if TYPE_CHECKING:
     from tyke.documents.search import Corpus, Found
-    from tyke.documents.tables import Description
-    from tyke.documents.tables.database import Database
-    from tyke.documents.tables.query import QueryResult
 
-LOADING_SECONDS = 120.0  # enough for several million rows
 MOST_FILES = 200_000
-MOST_ROWS = 200
-WHOLE_DIVISION = "SQLite divides whole numbers with no fraction. To keep it, write 1.0 * a / b."
 
 
 def search_files(context: ToolContext, query: str, path: Existing = ".") -> Plan:
@@ -135,127 +128,3 @@ def _not_searched(reasons: Mapping[str, str]) -> Iterator[str]:
         yield f"Not searched: {listed(names, 3)}{': each' if len(names) > 1 else ''} {why}"
     if rest := sum(map(len, list(groups.values())[5:])):
         yield f"{rest:,} more files could not be searched."
-
-
-def query_table(context: ToolContext, path: File, sql: str = "") -> Plan:
-    """Count, sum or filter a CSV, workbook, JSON Lines or log file with SQLite. The table is t. \
-With no sql, list its columns."""
-    from tyke.tools.reading import kept_table
-
-    kept = kept_table(context, path)
-    target = kept or locate(context.workspace, path)
-    name = path if kept else context.workspace.show(target)
-
-    def run() -> str | ToolOutput:
-        from tyke.documents.read.containers.members import as_file
-        from tyke.documents.tables.database import open_database
-
-        check = _time_limit(context, LOADING_SECONDS)
-        with as_file(target, name) as file, open_database(file, name, check) as database:
-            if not sql.strip():
-                return description_text(database.describe())
-            return query_output(database, sql, _time_limit(context, TIMEOUT), context.room)
-
-    # A signal cannot stop SQLite, so the call keeps its own time.
-    return Plan("read", run, f"Query {name}", sql, reads=() if kept else (target,), timeout=None)
-
-
-def _time_limit(context: ToolContext, seconds: float) -> Callable[[], None]:
-    deadline = time.monotonic() + seconds
-
-    def check() -> None:
-        context.run.cancel.check()
-        if time.monotonic() > deadline:
-            raise ToolError(f"Timed out after {seconds:g} s. Try something smaller.")
-
-    return check
-
-
-def description_text(description: "Description") -> str:
-    from tyke.documents.tables import MOST_DESCRIBED, spelled
-
-    lines = []
-    for table in description.tables:
-        name = "t" if table is description.tables[0] else spelled(table.name)
-        lines.append(f"Table {name} ({table.source}) has the columns:")
-        for column in table.columns[:MOST_DESCRIBED]:
-            kind = "date, as YYYY-MM-DD" if column.kind == "date" else column.kind
-            unit = f", in {column.unit}" if column.unit else ""
-            values = f": {_literals(column.values)}" if column.values else ""
-            lines.append(f"- {spelled(column.name)} ({kind}{unit}){values}")
-        if rest := [spelled(column.name) for column in table.columns[MOST_DESCRIBED:]]:
-            lines.append(f"- {listed(rest, 200)}")
-        lines += [*table.notes, *(note for column in table.columns for note in column.notes)]
-    return "\n".join([*lines, *description.notes])
-
-
-def query_output(
-    database: "Database", sql: str, check: Callable[[], None], room: int
-) -> ToolOutput:
-    """The result in about `room` bytes, with its source."""
-    from tyke.documents.tables.query import Query, QueryError, ReadOnlyError
-
-    try:
-        with Query(database, sql, check).run() as result:
-            return _result_output(database, result, room)
-    except ReadOnlyError as error:
-        raise ToolError(f"{error} To change the file, use another tool.") from None
-    except QueryError as error:
-        raise ToolError(f"{error}\n{description_text(database.describe())}") from None
-
-
-def _result_output(database: "Database", result: "QueryResult", room: int) -> ToolOutput:
-    lines, rows, left = [" | ".join(result.columns)], [], room * 3 // 4
-    for row in islice(result.rows, MOST_ROWS):
-        rows.append(row)
-        lines.append(" | ".join(map(_cell, row)))
-        if (left := left - len(lines[-1].encode())) < 0:
-            break
-    if next(result.rows, None):
-        lines.append(f"[Only the first {len(rows)} rows. Use COUNT, SUM, GROUP BY or OFFSET.]")
-    cells = [cell for row in rows for cell in row]
-    if not cells:
-        lines = ["No rows match."]
-    elif len(cells) == 1:
-        lines = [" = ".join(lines)]
-    lines += _footer(database, result, blank=not any(cells))
-    if cells and result.whole_division and float not in map(type, cells):
-        lines.append(WHOLE_DIVISION)
-    return ToolOutput("\n".join(lines), empty=not cells)
-
-
-def _footer(database: "Database", result: "QueryResult", blank: bool) -> Iterator[str]:
-    """The source, what was assumed in reading it and, if nothing was found, what is there."""
-    from tyke.documents.tables import spelled
-
-    for table in result.tables:
-        yield f"Source: {table.source}."
-        yield from table.notes
-        for column in table.columns:
-            yield from column.notes
-            if column in result.summed_text:
-                yield (
-                    f"{column.name} is text, so only the digits at the start of each cell "
-                    "were added, and this result may be wrong. Clean it with replace()."
-                )
-            if column.unit:
-                yield f"{column.name} is in {column.unit}."
-            if blank and (values := database.few_values(table, column)):
-                yield f"The values of {spelled(column.name)} are: {_literals(values)}."
-    used = {table.name for table in result.tables}
-    if used and (others := [spelled(t.name) for t in database.tables if t.name not in used]):
-        yield f"Other sheets, each a table: {listed(others)}."
-
-
-def _literals(values: tuple[str | float, ...]) -> str:
-    """Values as they are written in SQL."""
-    return ", ".join(
-        "'" + v.replace("'", "''") + "'" if isinstance(v, str) else str(v).removesuffix(".0")
-        for v in values
-    )
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.12g}" if abs(value) < 1e9 else f"{value:.15g}"  # hides rounding in sums
-    return "NULL" if value is None else str(value).replace("\n", "\\n")
