@@ -4,6 +4,7 @@ python benchmarks/data.py [search] [table]
 """
 
 import argparse
+import csv
 import os
 import random
 import resource
@@ -12,8 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import accumulate
+from array import array
+from datetime import date
+from itertools import accumulate, chain, product
 from pathlib import Path
+
+import openpyxl
 
 from tyke.safety.workspace import Workspace
 from tyke.tools.builtin.data import find_passages
@@ -28,7 +33,7 @@ from tyke.core.messages import ToolCall
 
 session = Session(Options(log=False, tools=("query_table",)))
 with session.open_run() as run:
-    call = ToolCall("1", "query_table", {"path": "big.csv", "sql": sys.argv[1]})
+    call = ToolCall("1", "query_table", {"path": sys.argv[1], "sql": sys.argv[2]})
     print(session.dispatch(call, run, preview=False).text)
 """
 
@@ -88,24 +93,39 @@ def search(folder, count=10_000):
 
 def table(folder):
     chance, kinds = random.Random(1), "coffee rent books travel".split()
-    for count in (100_000, 1_000_000):
-        cents = 0
-        with open(folder / "big.csv", "w") as file:
-            file.write("id,date,category,payee,amount\n")
-            for n in range(count):
-                cents += (amount := chance.randrange(100_000))
-                day = f"2026-{n % 12 + 1:02}-{n % 28 + 1:02}"
-                file.write(f"{n},{day},{kinds[n % 4]},Shop {n * 7919 % count},{amount / 100:.2f}\n")
+    peaks = []
+    for name, count in product(("big.csv", "big.xlsx"), (100_000, 1_000_000)):
+        amounts = array("i", (chance.randrange(100_000) for _ in range(count)))
+        cents, days = sum(amounts), [date(2026, n % 12 + 1, n % 28 + 1) for n in range(84)]
+        rows = (
+            (n, days[n % 84], kinds[n % 4], f"Shop {n * 7919 % 50_000}", amount / 100)
+            for n, amount in enumerate(amounts)
+        )
+        save(folder / name, chain([("id", "date", "category", "payee", "amount")], rows))
         sql = "SELECT sum(s) AS total FROM (SELECT sum(amount) s FROM t GROUP BY payee ORDER BY s)"
+        start = time.perf_counter()
         child = subprocess.Popen(
-            [sys.executable, "-c", QUERY, sql], cwd=folder, stdout=-1, text=True
+            [sys.executable, "-c", QUERY, name, sql], cwd=folder, stdout=-1, text=True
         )
         answer = child.stdout.read()
         _, child.returncode, used = os.wait4(child.pid, 0)
         assert abs(float(answer.split()[2]) - cents / 100) < 0.005, answer
-        peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        print(f"{count:,} rows: {peak:.0f} MiB, {used.ru_utime + used.ru_stime:.1f} s of CPU")
-    return peak < MOST_MIB
+        peaks.append(used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+        seconds = time.perf_counter() - start
+        print(f"{name}, {count:,} rows: {peaks[-1]:.0f} MiB, {seconds:.1f} s")
+    return max(peaks) < MOST_MIB
+
+
+def save(path, rows):
+    if path.suffix == ".csv":
+        with open(path, "w", newline="") as file:
+            csv.writer(file).writerows(rows)
+        return
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in rows:
+        sheet.append(row)
+    book.save(path)
 
 
 if __name__ == "__main__":

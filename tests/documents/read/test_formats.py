@@ -35,7 +35,7 @@ def test_reading_searching_and_attaching_all_get_the_text(use, ws, name):
 def test_what_the_converter_leaves_out_is_added_or_named():
     assert "[Header: Draft & secret]" in parse(samples.word("x", header="Draft & secret"), "a").text
     text = parse(samples.workbook(["n"], ["=1+1", 3], hidden=True), "a").text
-    assert "Hidden sheets" in text and "formula with no saved value" in text
+    assert "Hidden sheets" in text and "2 [=1+1]" in text
     assert "[" not in parse(samples.workbook(["n"], [3]), "a").text
 
 

@@ -88,6 +88,14 @@ def test_rows_that_are_left_out_are_named_and_can_be_queried(ask, value):
     assert value("select n from t_left_out") == 35
 
 
+def test_blanks_under_a_groups_name_are_not_guessed(value):
+    sheet = lines("team,who,n / Reds,Ann,1 / ,Bob,4 / Blues,Cy,9 / ,Di,2")
+    assert value("select sum(n) from t", sheet) == 16
+    with pytest.raises(AmbiguityError, match="the one above"):
+        value("select sum(n) from t where team = 'Reds'")
+    assert value("select sum(n) from t where team = 'Reds' /* blank as above */") == 5
+
+
 def test_a_heading_among_the_rows_names_their_section(value):
     sheet = lines("x,n / Fruit, / fig,12 / pear,25 /  / Veg, / kale,9 / leek,8")
     assert value("select sum(n) from t where section = 'veg'", sheet) == 17

@@ -119,6 +119,7 @@ def test_different_units_are_not_added_or_ranked(ask, value, data, unit):
     ("cells", "sql", "cause"),
     [
         (["5", "absent", "ill"], "avg(v)", 'holds text, such as "5"'),
+        (["2026-01-13"], "max(v - '2026-01-01')", "julianday"),
         (["900", "1.2k"], "sum(v)", "mixes units"),
         (["13 févr. 2026"], "strftime('%m', v)", "not read as a date"),
         (["7", "8"], "sum(v > '2026-01-01')", "not read as a date"),

@@ -13,6 +13,8 @@ MOST_DESCRIBED = 60  # columns
 
 Value = str | float | bytes | None
 ColumnKind = Literal["text", "number", "date"]
+# Of a column: all its values, only its sums, some values that are unknown, or its rows' groups.
+Affected = Literal["values", "sums", "gaps", "groups"]
 
 
 @dataclass
@@ -41,7 +43,7 @@ class Ambiguity:
     problem: str
     readings: tuple[Reading, ...]
     column: str = ""  # none, if it is about which rows count
-    affects: Literal["values", "sums", "gaps"] = "values"  # "gaps": cells whose value is unknown
+    affects: Affected = "values"
 
 
 @dataclass

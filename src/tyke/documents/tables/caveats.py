@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 from itertools import count
 
 from tyke.core.text import listed
-from tyke.documents.tables import Ambiguity, Column, Reading, Table, quoted, spelled
+from tyke.documents.tables import Affected, Ambiguity, Column, Reading, Table, quoted, spelled
 from tyke.documents.tables.columns import StagedColumn, register, unique
 from tyke.documents.tables.evidence import unit_key
 from tyke.documents.tables.values import CURRENCY, read_amount
@@ -55,7 +55,7 @@ class Caveats:
         name = f"saved{next(_saved)}"
         rows = f"SELECT row_number() OVER (ORDER BY n) AS row, * FROM typed WHERE {self.KEPT}"
         self.db.execute(f"CREATE TABLE {name} (row INTEGER PRIMARY KEY, value)")
-        self.db.execute(f"INSERT INTO {name} SELECT row, {value} FROM ({rows}) WHERE {where}")
+        self.db.execute(f"INSERT INTO {name} SELECT row, {value} FROM ({rows}) kept WHERE {where}")
         return name
 
     def _reading(self, name: str, each: StagedColumn, value: str, where: str = "1") -> Reading:
@@ -98,13 +98,13 @@ class Caveats:
             unread = f"{untyped} AND {text} GLOB '*[0-9]*' AND NOT is_error({text})"
             self._doubt_gaps(each, unread, "figures that are not one number", "sums")
 
-    def _doubt_gaps(self, each: StagedColumn, where: str, what: str, affects: str) -> None:
+    def _doubt_gaps(self, each: StagedColumn, where: str, what: str, affects: Affected) -> None:
         """A result stands if it is the same whatever those cells should hold."""
         if cells := self._cells(each, where):
             ends = ("1e12", "-1e12") if each.column.kind == "number" else ("'9999'", "'0001'")
             readings = Reading("skip unknown"), *(self._reading("", each, e, where) for e in ends)
             problem = f"{each.column.name} has {what} in {cells}."
-            self.table.ambiguities.append(Ambiguity(problem, readings, each.column.name, affects))  # type: ignore[arg-type]
+            self.table.ambiguities.append(Ambiguity(problem, readings, each.column.name, affects))
 
     def _keep_units(self, each: StagedColumn) -> None:
         if units := each.seen.differing_units():
@@ -130,6 +130,22 @@ class Caveats:
             )
             problem = f"In {each.column.name}, a merged cell reaches down into {cells}."
             self.table.ambiguities.append(Ambiguity(problem, readings, each.column.name, "sums"))
+
+    def doubt_blanks(self, first: StagedColumn) -> None:
+        """A group's name is often written once, which is also how a CSV keeps a merged cell."""
+        text, rows = first.text, f"FROM typed WHERE {self.KEPT}"
+        query = f"SELECT count(*), count({text}), count(DISTINCT {text}) {rows}"
+        if first.value or first.seen.filled * 5 > self.table.rows * 4:
+            return
+        total, names, distinct = self.db.execute(query).fetchone()
+        opens = self.db.execute(f"SELECT {text} {rows} ORDER BY n LIMIT 1").fetchone()
+        if 1 < names == distinct <= total * 0.8 and opens[0]:
+            above = f"SELECT {text} FROM typed AS u WHERE u.n < kept.n AND {text} NOTNULL"
+            value = f"({above} ORDER BY u.n DESC LIMIT 1)"
+            filling = self._reading("blank as above", first, value, f"{text} ISNULL")
+            problem = f"An empty {first.column.name} may mean the same as the one above it."
+            readings = Reading("blank as empty"), filling
+            self.table.ambiguities.append(Ambiguity(problem, readings, first.column.name, "groups"))
 
     def _link_currencies(self, columns: Sequence[StagedColumn]) -> None:
         """A column of currencies gives the unit of the amounts beside it."""

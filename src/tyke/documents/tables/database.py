@@ -144,4 +144,5 @@ def _is_cover(table: Table, found: FoundTable) -> bool:
         return False
     own = [column for column in table.columns if not column.helper]
     has_figures = any(column.kind != "text" and not column.written for column in own)
-    return not table.rows or (len(own) <= 2 and not has_figures)
+    is_table = has_figures and found.sheet.line and table.rows > 1
+    return not table.rows or (len(own) <= 2 and not is_table)

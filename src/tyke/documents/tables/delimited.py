@@ -7,13 +7,8 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from tyke.documents.tables.lines import LONGEST_LINE
-from tyke.documents.tables.sheet import (
-    HEAD,
-    Tell,
-    column_key,
-    find_header,
-    width,
-)
+from tyke.documents.tables.rows import width
+from tyke.documents.tables.sheet import HEAD, Tell, column_key, find_header
 from tyke.documents.tables.values import read_number
 from tyke.documents.workbook.grid import Row
 

@@ -41,6 +41,8 @@ def load(
             _mark_hidden(db, notes)
         caveats = Caveats(db, table, selected, taken)
         caveats.add(columns, staged.merged)
+        if sheet.by_hand:
+            caveats.doubt_blanks(columns[0])
         _doubt_rows(caveats, columns, sheet)
         _create(db, table, columns, selected)
     db.execute("DROP TABLE temp.typed")

@@ -90,6 +90,8 @@ class Query:
         """SQLite would add up text as 0, and find no date among numbers, without a word."""
         name, source = quoted(column.name), quoted(table.stored)
         sample = f"SELECT {name} FROM {source} WHERE {name} NOTNULL"
+        if column.kind == "date" and uses.is_added_as_it_is(statement, column):
+            raise QueryError(f"{column.name} is a date. For days between, subtract julianday(x).")
         if column.kind == "date" or not (first := self.db.execute(sample).fetchone()):
             return
         holds = f"{column.name} holds {'text' if column.kind == 'text' else 'numbers'}, such as"

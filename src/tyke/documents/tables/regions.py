@@ -4,16 +4,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice, takewhile, tee
 
-from tyke.documents.tables.sheet import (
-    HEAD,
-    SAMPLE,
-    column_kinds,
-    filled,
-    find_header,
-    is_grid,
-    kind_of,
-    names_columns,
-)
+from tyke.documents.tables.rows import SAMPLE, column_kinds, filled, is_grid, kind_of, names_columns
+from tyke.documents.tables.sheet import HEAD, find_header
 from tyke.documents.tables.values import is_value, is_year
 from tyke.documents.workbook.grid import Row
 

@@ -1,22 +1,28 @@
 """Finds the header among a table's rows, and checks the rows under it."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise, takewhile, zip_longest
-from typing import Literal
 
-from tyke.documents.tables.values import CURRENCY, DATE, is_dash, is_value, is_year, read_number
-from tyke.documents.workbook.grid import ERROR, Row, column_letters, put
+from tyke.documents.tables.rows import (
+    SAMPLE,
+    are_periods,
+    cells_in,
+    column_kinds,
+    filled,
+    is_grid,
+    kind_of,
+    names_columns,
+    units_in,
+    width,
+)
+from tyke.documents.tables.values import is_value, is_year
+from tyke.documents.workbook.grid import Row, column_letters, put
 
 Tell = Callable[[str], None]  # told whatever is left out or assumed
-Kind = Literal["date", "number", "text", ""]  # the last for an empty cell
 
 HEAD = 50  # the header is among this many rows
-MOST_FACTS = 12  # the lines of names and values that may stand above a header
-SAMPLE = 8  # the rows that tell what kind of cells a column has
-UNIT = re.compile(rf"[(\[].{{1,15}}[)\]]|{CURRENCY}|%|°.?|[a-zµ][a-zA-Z²³]{{0,2}}(?:/\w+)?")
 
 
 @dataclass
@@ -36,65 +42,6 @@ class Sheet:
 def column_key(name: str) -> str:
     """The one spelling of a column's name."""
     return " ".join(name.replace("\ufeff", "").split()).lower()
-
-
-def width(cells: Sequence[str]) -> int:
-    """How many cells there are, up to the last that is filled."""
-    count = len(cells)
-    while count and not cells[count - 1]:
-        count -= 1
-    return count
-
-
-def filled(row: Row) -> list[int]:
-    return [column for column, cell in enumerate(row.cells) if cell]
-
-
-def kind_of(cell: str) -> Kind:
-    if is_dash(cell) or ERROR.fullmatch(cell) or cell.lower() in ("n/a", "na", "nan", "null"):
-        return ""
-    if not is_value(cell):
-        return "text"
-    return "date" if DATE.fullmatch(cell) else "number"
-
-
-def column_kinds(rows: Sequence[Row]) -> dict[int, Kind]:
-    """The commonest kind of cell in each column that has any."""
-    kinds = {}
-    for column, cells in enumerate(zip_longest(*(row.cells for row in rows), fillvalue="")):
-        if counts := Counter(filter(None, map(kind_of, cells))):
-            kinds[column] = max(counts, key=lambda kind: (counts[kind], kind != "text"))
-    return kinds
-
-
-def names_columns(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row is all labels, of which one stands over numbers or dates."""
-    kinds, years = column_kinds(below[:SAMPLE]), _are_periods(row, below)
-    differs = False
-    for column in filled(row):
-        kind, under = kind_of(row.cells[column]), kinds.get(column, "")
-        if kind == under != "text" and kind and not years:
-            return False
-        differs |= under in ("number", "date") and bool(kind)
-    return differs
-
-
-def is_grid(rows: Sequence[Row]) -> bool:
-    """Whether rows with no gap among them hold a table, and not a title or a list of facts."""
-    rows = [row for row in rows if len(filled(row)) > 1]
-    if len(rows) > MOST_FACTS or (len(rows) > 2 and min(len(filled(row)) for row in rows) > 2):
-        return True
-    return any(_has_figures(rows[at], rows[at + 1 :]) for at in range(min(3, len(rows) - 1)))
-
-
-def _has_figures(header: Row, below: Sequence[Row]) -> bool:
-    """Facts stand in two columns, of which the second mixes words, dates and numbers."""
-    if not names_columns(header, below):
-        return False
-    if len(filled(header)) > 2 or header.bold:
-        return True
-    kinds = {kind_of(row.cells[filled(row)[-1]]) for row in below} - {""}
-    return len(below) > 1 and len(kinds) == 1
 
 
 def read_sheet(rows: Iterator[Row], wanted: Set[str], note: Tell, *, cut: bool = False) -> Sheet:
@@ -128,7 +75,7 @@ def find_header(head: Sequence[Row], wanted: Set[str]) -> int:
     """The row with the most wanted names. Else the last row of the header, or the first of data."""
     matches = [len(wanted & set(map(column_key, row.cells))) for row in head]
     margin = min(filled(row)[0] for row in head)
-    widths = [width(row.cells) - margin for row in head]
+    widths = [_reach(row) - margin for row in head]
     counts = Counter(widths)
     usual = max(counts, key=lambda each: (counts[each], each))
     if any(matches):
@@ -151,6 +98,12 @@ def find_header(head: Sequence[Row], wanted: Set[str]) -> int:
         if names_columns(head[lower], head[lower + 1 :]) or head[lower - 1].spans:
             at = lower
     return at
+
+
+def _reach(row: Row) -> int:
+    """A row's width with its merged cells. A title that is merged across the sheet stays narrow."""
+    ends = [end + 1 for end in row.spans.values()] if len(filled(row)) > 1 else []
+    return max([width(row.cells), *ends])
 
 
 def _is_title(rows: Sequence[Row], size: int, usual: int) -> bool:
@@ -189,7 +142,7 @@ def _has_unnamed_columns(above: Row, rows: Sequence[Row], usual: int) -> bool:
 def _is_over(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
     """Whether `lower` goes on with a header that `upper` starts, as merged cells lay it out."""
     if not any(map(is_value, chain.from_iterable(row.cells for row in below[:SAMPLE]))):
-        return bool(upper.spans) and not lower.gap and len(filled(lower)) > 1
+        return bool(upper.spans and lower.copied)
     if any(is_value(cell) and not is_year(cell) for cell in lower.cells):
         return False
     names = list(filter(None, upper.cells))
@@ -200,17 +153,6 @@ def _is_over(upper: Row, lower: Row, below: Sequence[Row]) -> bool:
     kinds = column_kinds(below[:SAMPLE])
     over_figures = all(kinds.get(column) == "number" for column in filled(lower))
     return over_figures and len(filled(lower)) < len(kinds) and not units_in(lower, below)
-
-
-def units_in(row: Row, below: Sequence[Row]) -> dict[int, str]:
-    """The cells of a row such as `, kg, €`, which has nothing but units over numbers."""
-    kinds = column_kinds(below[:SAMPLE])
-    units = {at: row.cells[at] for at in filled(row) if row.cells[at] not in ("-", "–", "—")}
-    if len(units) >= len(kinds) or any(kinds.get(column) != "number" for column in units):
-        return {}
-    if not all(kind_of(unit) != "number" and UNIT.fullmatch(unit) for unit in units.values()):
-        return {}
-    return {column: unit.strip("()[]") for column, unit in units.items()}
 
 
 def _with_groups(head: Sequence[Row], at: int) -> tuple[list[str], int]:
@@ -243,34 +185,8 @@ def _under_groups(names: list[str], upper: Row, prefix: bool) -> list[str]:
     return joined
 
 
-def _are_periods(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the numbers in a row name columns, as years or the rounds 1, 2, 3 do."""
-    numbers = {column: cell for column, cell in enumerate(row.cells) if is_value(cell)}
-    under = _cells_in(numbers, below)
-    if not numbers or not all(cell.isdecimal() for cell in numbers.values()):
-        # 1st, 100m or 2010[1], over bare numbers
-        worded = [bool(re.search(r"[^\W\d]|\[", cell)) for cell in (*numbers.values(), *under)]
-        return bool(numbers) and all(worded[: len(numbers)]) and not any(worded[len(numbers) :])
-    if row.bold and below and not below[0].bold:
-        return True
-    steps = {int(right) - int(left) for left, right in pairwise(numbers.values())}
-    if all(map(is_year, numbers.values())):
-        if sum(map(is_year, under)) * 2 > len(under):
-            return False
-        if steps and all(abs(step) <= 10 for step in steps):
-            return True
-        sizes = [abs(read_number(cell, ".") or 0) for cell in under]
-        return not any(500 <= size <= 8000 for size in sizes)
-    has_label = len(numbers) < len(filled(row))
-    return len(numbers) > 2 and steps == {1} and (has_label or row.cells[0] == "0")
-
-
-def _cells_in(columns: Container[int], rows: Sequence[Row]) -> list[str]:
-    return [row.cells[at] for row in rows[:SAMPLE] for at in filled(row) if at in columns]
-
-
 def _is_data(first: Row, below: Sequence[Row]) -> bool:
-    if not below or not any(map(is_value, first.cells)) or _are_periods(first, below):
+    if not below or not any(map(is_value, first.cells)) or are_periods(first, below):
         return False
     kinds = column_kinds(below[:SAMPLE])
     pairs = [(kind_of(cell), kinds.get(column, "")) for column, cell in enumerate(first.cells)]
@@ -280,7 +196,7 @@ def _is_data(first: Row, below: Sequence[Row]) -> bool:
 def _could_be_a_year(first: Row, below: Sequence[Row]) -> bool:
     """`item,2024` over amounts of about that size."""
     numbers = [column for column, cell in enumerate(first.cells) if is_value(cell)]
-    under = _cells_in(numbers, below)
+    under = cells_in(numbers, below)
     return all(is_year(first.cells[c]) for c in numbers) and not any(map(is_year, under))
 
 

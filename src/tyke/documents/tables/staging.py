@@ -8,7 +8,8 @@ from itertools import chain, islice
 from unicodedata import normalize
 
 from tyke.documents.tables.evidence import Evidence
-from tyke.documents.tables.sheet import SAMPLE, Sheet, kind_of, units_in
+from tyke.documents.tables.rows import SAMPLE, kind_of, units_in
+from tyke.documents.tables.sheet import Sheet
 from tyke.documents.tables.values import is_value
 from tyke.documents.workbook.formats import number_format
 from tyke.documents.workbook.grid import Row, column_letters

@@ -93,7 +93,10 @@ def _exact(
     terms = so_far.less(chain.removed).less(chain.starts[at]).terms
     if terms < 1:
         return None
-    bits = log2(abs(value) / gcd(unit, value)) + min(terms - 2, 6) if terms > 1 else 0
+    size = abs(value) // gcd(unit, value)
+    bits = log2(size) if terms > 1 else 0
+    if size >= terms > 1:  # an ordinary cell is seldom as large as many others together
+        bits += min(terms - 2, 6)
     return chain, at, SumCell(row, terms, bits)
 
 

@@ -61,6 +61,8 @@ def is_affected(statement: Statement, ambiguity: Ambiguity, column: Column | Non
         return bool(statement.calls(AGGREGATES)) or statement.has("limit")
     if ambiguity.affects == "values":
         return is_computed(statement, column, as_text=True)
+    if ambiguity.affects == "groups":
+        return is_computed(statement, column) or statement.has("group")
     for at in statement.mentions(column.name):
         if statement[at + 1].word in ("is", "isnull", "notnull"):  # it deals with the gaps itself
             return False
@@ -72,12 +74,12 @@ def is_affected(statement: Statement, ambiguity: Ambiguity, column: Column | Non
 
 
 def is_added_as_it_is(statement: Statement, column: Column) -> bool:
-    """Whether the column itself is a term of a sum, a product or a quotient."""
+    """Whether the column itself is summed, or is a term in arithmetic."""
     for at in statement.mentions(column.name):
         before, after = statement.before(at), statement[at + 1]
         if after.text == ")" and before.text == "(" and statement[at].calls[-1] in SUMS:
             return True
-        if {before.text, after.text} & {"*", "/", "+"}:
+        if {before.text, after.text} & {"*", "/", "+", "-"}:
             return True
     return False
 
