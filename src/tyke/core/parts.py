@@ -39,6 +39,9 @@ PARTS = {
         "pypdfium2": "pypdfium2",
         "spellchecker": "pyspellchecker",
     },
+    "The writer for workbooks": {"xlsxwriter": "XlsxWriter", "markdown_it": "markdown-it-py"},
+    "The editor for workbooks": {"lxml": "lxml", "formualizer": "formualizer"},
+    "The drawing of charts": {"matplotlib": "matplotlib>=3.11"},
     "The table of prices": {"genai_prices": "genai-prices"},
     "Ray": {"ray": "ray"},
 }

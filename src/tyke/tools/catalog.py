@@ -62,7 +62,7 @@ ALIASES = {
 SHARED = {"search_files", "query_table", "read_all", "job"}
 RESERVED = frozenset({*BUILT_IN, *ALIASES, "load_skill", "reply"} - SHARED)
 READERS = {"read_file", "grep"}
-PARALLEL = {"read_file", "list_files", "grep", "search_files", "query_table", "calc", "help"}
+PARALLEL = {"read_file", "list_files", "grep", "search_files", "calc", "help"}
 
 _loaded: dict[str, "Tool"] = {}  # a server or a batch asks at each run
 

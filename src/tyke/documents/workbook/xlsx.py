@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, fromstring
 from zipfile import ZipFile
 
 from tyke.documents.workbook.formats import BUILT_IN, number_format, stored_text
+from tyke.documents.workbook.formulas import calculated, shifted
 from tyke.documents.workbook.grid import (
     UNCALCULATED,
     Merge,
@@ -21,7 +22,6 @@ from tyke.documents.workbook.grid import (
     Worksheet,
     cell_place,
     column_index,
-    column_letters,
     number_text,
     put,
 )
@@ -34,17 +34,15 @@ COLUMN = re.compile(rb"""<(?:\w+:)?col(\s[^>]*hidden=["'](?:1|true)[^>]*?)/?>"""
 FORMULA_END = rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\s[^>]*/>)\s*"
 NO_VALUE = re.compile(rb"%b(?:<(?:\w+:)?v ?(?:/>|></(?:\w+:)?v>)\s*)?</(?:\w+:)?c>" % FORMULA_END)
 ZERO = re.compile(rb"%b<(?:\w+:)?v>0<" % FORMULA_END)
-REFERENCE = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.$])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(!])""")
 
 
 def xlsx_sheets(data: bytes) -> Iterator[Worksheet]:
     book = _Package(data)
     if book.is_uncalculated():
         # The slim install lacks the engine, which also declines a few features.
-        with suppress(ImportError, OSError, RuntimeError):
-            from formualizer import recalculate_xlsx_bytes
-
-            book = _Package(recalculate_xlsx_bytes(data)["bytes"])
+        with suppress(ImportError, RuntimeError):
+            rows = (row for part in book.parts for row in book.rows(part))
+            book = _Package(calculated(data, (f for row in rows for f in row.formulas.values())))
             book.trusts_zeros = True
     return map(book.sheet, book.parts)
 
@@ -229,15 +227,4 @@ def _formula(
     if key is None:
         return element.text or ""
     text, top, left = shared.setdefault(key, (element.text or "", row, column))
-
-    def moved(match: re.Match[str]) -> str:
-        quoted, fixed_column, letters, fixed_row, number = match.groups()
-        if quoted:
-            return quoted
-        if not fixed_column:
-            letters = column_letters(max(column_index(letters) + column - left, 0))
-        if not fixed_row:
-            number = int(number) + row - top
-        return f"{fixed_column}{letters}{fixed_row}{number}"
-
-    return REFERENCE.sub(moved, text)
+    return shifted(text, row - top, column - left)

@@ -5,7 +5,10 @@ from pathlib import Path, PurePath
 
 from tyke.core.errors import ToolError
 
-CAN_BE_MADE = "write_file makes Word (.docx) from Markdown, and text such as .md, .html or .csv."
+CAN_BE_MADE = (
+    "write_file makes Word (.docx) from Markdown, Excel (.xlsx) from CSV, and text such as .md or "
+    ".html. query_table's save_as draws charts."
+)
 # How the files of each format begin.
 SIGNATURES = {
     ending: signature

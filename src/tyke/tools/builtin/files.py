@@ -81,12 +81,15 @@ def edit_file(
     new_text: str,
     replace_all: bool = False,
     line: int = 0,
+    cell: str = "",
 ) -> Plan:
-    """Replace exact old_text, or one numbered line. path may be a glob."""
-    if not line and is_pattern(context.workspace, path):
+    """Replace exact old_text, a numbered line, or an .xlsx cell. path may be a glob."""
+    if cell and not path.lower().endswith((".xlsx", ".xlsm")):
+        raise ToolError("A cell can be set only in an .xlsx or .xlsm workbook.")
+    if not (line or cell) and is_pattern(context.workspace, path):
         return replace_in_many(context, path, old_text, new_text)
     if planner := planner_for(context, path):
-        return planner.edit(context, path, EditRequest(old_text, new_text, replace_all, line))
+        return planner.edit(context, path, EditRequest(old_text, new_text, replace_all, line, cell))
     notebook, done = path.lower().endswith(".ipynb"), ""
     if notebook and line:
         raise ToolError("In a notebook, give old_text from a cell in place of a line number.")

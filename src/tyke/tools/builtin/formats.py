@@ -9,7 +9,7 @@ from tyke.tools.base import ToolContext
 from tyke.tools.locate import locate
 
 # Each is a module beside this one, with the functions of `FormatPlanner`. It is imported on use.
-PLANNERS: dict[str, str] = {}
+PLANNERS: dict[str, str] = {".xlsx": "excel", ".xlsm": "excel"}
 
 
 class EditRequest(NamedTuple):
@@ -19,6 +19,7 @@ class EditRequest(NamedTuple):
     new_text: str
     replace_all: bool = False
     line: int = 0
+    cell: str = ""
 
 
 class FormatPlanner(Protocol):

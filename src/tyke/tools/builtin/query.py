@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tyke.documents.tables.query import QueryResult
 
 LOADING_SECONDS = 120.0  # enough for a few million rows
+SAVING_SECONDS = 600.0
 MOST_ROWS = 200
 MOST_TABLES = 20  # that a description gives in full
 
@@ -47,9 +49,9 @@ class QueryData:
     matched: bool  # false if no row met the WHERE, though COUNT then gives a row with 0
 
 
-def query_table(context: ToolContext, path: File, sql: str = "") -> Plan:
+def query_table(context: ToolContext, path: File, sql: str = "", save_as: str = "") -> Plan:
     """Query a CSV, workbook, JSON, log or document's table with SQLite. The table is t; join \
-"b.csv" adds a file. With no sql, list its columns."""
+"b.csv" adds a file. With no sql, list its columns. save_as: a .csv, .xlsx or chart .png."""
     main = _table_file(context, path)
     others = _named_files(context, main.path, sql)
 
@@ -59,8 +61,14 @@ def query_table(context: ToolContext, path: File, sql: str = "") -> Plan:
                 return description_text(database.describe())
             return query_output(database, sql, _time_limit(context, TIMEOUT), context.room)
 
-    # A signal cannot stop SQLite, so the call keeps its own time.
     reads = tuple(file.path for file in (main, *others.values()) if not file.is_kept)
+    if save_as:
+        from tyke.tools.builtin.save_query import plan_saving
+
+        whole = sql.strip() or "SELECT * FROM t"
+        query = partial(_whole_result, context, path, others, whole)
+        return plan_saving(context, query, whole, reads, save_as)
+    # A signal cannot stop SQLite, so the call keeps its own time.
     return Plan("read", run, f"Query {main.name}", sql, reads=reads, timeout=None)
 
 
@@ -106,6 +114,17 @@ def opened(
         yield stack.enter_context(open_database(file, name, check, files))
 
 
+@contextmanager
+def _whole_result(
+    context: ToolContext, path: str, others: Mapping[str, TableFile], sql: str
+) -> Iterator[tuple[QueryResult, list[str]]]:
+    with opened(context, path, others) as database:
+        check = _time_limit(context, TIMEOUT)
+        with _running(database, sql, lambda: check()) as result:
+            check = _time_limit(context, SAVING_SECONDS)  # from here on, writing takes the time
+            yield result, list(_notes(database, result))
+
+
 def _time_limit(context: ToolContext, seconds: float) -> Callable[[], None]:
     deadline = time.monotonic() + seconds
 
@@ -138,12 +157,18 @@ def description_text(description: Description) -> str:
 
 def query_output(database: Database, sql: str, check: Callable[[], None], room: int) -> ToolOutput:
     """The result in about `room` bytes, with its source."""
+    with _running(database, sql, check) as result:
+        return _result_output(database, result, room)
+
+
+@contextmanager
+def _running(database: Database, sql: str, check: Callable[[], None]) -> Iterator[QueryResult]:
     from tyke.documents.tables.binding import QueryError, ReadOnlyError
     from tyke.documents.tables.query import Query
 
     try:
         with Query(database, sql, check).run() as result:
-            return _result_output(database, result, room)
+            yield result
     except ReadOnlyError as error:
         raise ToolError(f"{error} To change the file, use another tool.") from None
     except QueryError as error:
