@@ -71,14 +71,14 @@ def test_csv_has_the_schemas_fields_and_no_formula(tyke, echo, ws):
     run = tyke("batch", "tagger", "--schema", SCHEMA, "-o", "out.csv", stdin="\n".join(answers))
     with (ws / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         header, *lines = csv.reader(file)
-    assert " ".join(header) == "id input output tag output.status status error usage files"
-    assert [(line[1], line[3]) for line in lines] == [
+    assert " ".join(header) == "input tag output.status status error"
+    assert [(line[0], line[1]) for line in lines] == [
         ("'=1+1", "'@SUM(A1)"),
         ("-5", "' =cmd"),
         ("'+x", "-5"),
         ("é", '["a"]'),
     ]
-    assert (run.returncode, lines[0][4]) == (0, "'\tx")
+    assert (run.returncode, lines[0][2]) == (0, "'\tx")
 
 
 def test_a_failed_item_stops_nothing_and_is_all_that_is_redone(tyke, echo, rows):

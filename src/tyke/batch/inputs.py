@@ -7,7 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -43,6 +43,15 @@ FIELD = r"""\{(\{[^{}\n]+\})\}|\{(?!\s*["'}])([^{}\n]+)\}"""
 class Item(NamedTuple):
     input: Any  # text, an object of columns, or a file's path
     is_file: bool = False
+    header: Mapping[str, str] = {}  # by its key, each column's name as a sheet has it
+    formats: Mapping[str, str] = {}  # by its key, the format of each number of a workbook
+
+    @property
+    def titles(self) -> dict[str | None, str]:
+        """Its columns in an output, by their keys. The key None is the item as a whole."""
+        if isinstance(self.input, dict):
+            return {str(key): self.header.get(key, str(key)) for key in self.input}
+        return {None: "file" if self.is_file else "input"}
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -127,18 +136,16 @@ def read(
         return
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
-            values: Iterable[Any]
             if kind == "xlsx":
-                values = _in_workbook(file.read(), name, sheet, wanted, note)
+                yield from _in_workbook(file.read(), name, sheet, wanted, note)
             elif kind == "csv":
                 rows, _ = read_delimited(read_lines(file), wanted, note, tsv=ending == ".tsv")
-                values = _records(read_sheet(rows, wanted, note), wanted, note)
+                yield from _records(read_sheet(rows, wanted, note), wanted, note)
             elif kind == "jsonl":
                 found = read_json(read_lines(file), wanted, note, jsonl=ending in JSON_LINES)
-                values = (value for _, value in found)
+                yield from (Item(value) for _, value in found)
             else:
-                values = filter(None, map(str.strip, read_lines(file)))
-            yield from map(Item, values)
+                yield from map(Item, filter(None, map(str.strip, read_lines(file))))
     except DocumentError as error:
         raise UsageError(str(error)) from None
     except (ValueError, OSError) as error:
@@ -148,7 +155,7 @@ def read(
 
 def _in_workbook(
     data: bytes, file: str, name: str | None, wanted: set[str], note: Tell
-) -> Iterator[dict[str, str]]:
+) -> Iterator[Item]:
     """The rows of the sheet called `name`, or else of the only one with the `wanted` columns."""
     from tyke.documents.workbook import read_workbook
 
@@ -172,7 +179,7 @@ def _in_workbook(
             yield from _records(read_sheet(sheet.rows, wanted, note, cut=True), wanted, note)
 
 
-def _records(sheet: Sheet, wanted: set[str], note: Tell) -> Iterator[dict[str, str]]:
+def _records(sheet: Sheet, wanted: set[str], note: Tell) -> Iterator[Item]:
     if sheet.above and sheet.line:
         note(f"Line {sheet.line} is taken as the header, and what is above it is left out.")
     elif sheet.above:
@@ -182,13 +189,16 @@ def _records(sheet: Sheet, wanted: set[str], note: Tell) -> Iterator[dict[str, s
         raise ValueError(f'line {sheet.line}: two columns are called "{twice}". Rename one')
     names = [n if n and n not in header[:i] else f"column {i + 1}" for i, n in enumerate(header)]
     thin: list[str] = []
-    for number, cells, *_ in sheet.rows:
+    titles = {name: given for name, given in zip(names, sheet.header, strict=True) if given}
+    for line in sheet.rows:
+        number, cells = line.number, line.cells
         names += (f"column {i + 1}" for i in range(len(names), len(cells)))
         row = zip_longest(names, header, cells, fillvalue="")
         record = {name: cell for name, given, cell in row if given or cell}
         if len(thin) < MOST_NAMED and sum(map(bool, cells)) * 2 < len(record):
             thin.append(str(number))
-        yield record
+        formats = {names[at]: code for at, code in line.formats.items() if at < len(names)}
+        yield Item(record, header=titles, formats=formats)
     if thin:
         where = ", ".join(thin) + (" …" if len(thin) == MOST_NAMED else "")
         note(f"Mostly empty rows are run too. Delete any that hold totals or units: line {where}")

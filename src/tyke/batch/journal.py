@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tyke.batch.inputs import Item
 from tyke.batch.output import ItemRow
@@ -51,7 +51,7 @@ class Journal:
 
         def entry(item: Item) -> tuple[str, str]:
             whole.update((own := digest(item)).encode())
-            return own, json.dumps(item, default=str)
+            return own, json.dumps([item.input, item.is_file], default=str)
 
         self._db.executescript("CREATE TABLE spool (digest, item); BEGIN")
         self._db.executemany("INSERT INTO spool VALUES (?, ?)", map(entry, items))
@@ -120,14 +120,13 @@ class Journal:
         for id, item, result in self._db.execute(query, [after, last]):
             yield ItemRow(id, json.loads(item)[0], **json.loads(result))
 
-    def publish(self, path: Path, lines: Iterable[bytes]) -> None:
+    def publish(self, path: Path, write: Callable[[BinaryIO], None]) -> None:
         """Replace the output in one step, having first noted what it will hold."""
-        digest = hashlib.sha256()
-        with atomic_writer(path, draft=path.with_name(f".{path.name}.tmp")) as file:
-            for line in lines:
-                file.write(line)
-                digest.update(line)
-            self.remember("written", [claim(path, self.recall("written", [])), digest.hexdigest()])
+        draft = path.with_name(f".{path.name}.tmp")
+        with atomic_writer(path, draft=draft) as file:
+            write(file)
+            file.flush()
+            self.remember("written", [claim(path, self.recall("written", [])), _digest(draft)])
 
     def _one(self, query: str, *values: object) -> Any:
         return self._db.execute(query, values).fetchone()[0]
@@ -156,9 +155,12 @@ def claim(path: Path, written: list[str]) -> str:
     """The digest of the file at `path`, which must be absent, empty or one that was `written`."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return ""
-    if written and path.is_file():
-        with path.open("rb") as file:
-            if (digest := hashlib.file_digest(file, "sha256").hexdigest()) in written:
-                return digest
+    if written and path.is_file() and (digest := _digest(path)) in written:
+        return digest
     what = "has been changed since this batch wrote it" if written else "is not this batch's"
     raise UsageError(f"{path} {what}, so it is left alone. Move it, or name another output.")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,6 +27,9 @@ from tyke.core.cancel import Cancelled
 from tyke.core.errors import LimitError, TykeError, UsageError
 from tyke.core.events import Event, Notice, RunEnd, RunIO
 from tyke.core.messages import Usage
+from tyke.core.parts import require
+from tyke.documents.write import SIGNATURES, ending
+from tyke.documents.write.workbook import MOST_ROWS, TOO_MANY_ROWS
 from tyke.models.prices import price
 from tyke.tools import gate
 
@@ -83,17 +86,24 @@ class Batch:
         self._again: deque[_Task] = deque()
         self._inbox: SimpleQueue[Event | Future[FinishedItem]] = SimpleQueue()
         self._stop: TykeError | None = None
+        self._titles: dict[str | None, str] = {}
+        self._formats: dict[str | None, str] = {}  # empty for a column whose cells differ
 
     def prepare(self, items: Iterable[Item]) -> None:
         """All that can be refused is refused here, before any request."""
         job, journal, session = self.job, self._journal, self.session
         if job.jobs is not None and not 0 < job.jobs <= MOST_JOBS:
             raise UsageError(f"The number of jobs must be from 1 to {MOST_JOBS}.")
-        if job.output and job.output.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise UsageError("The output is JSON Lines or CSV. A spreadsheet opens a .csv.")
+        if (kind := ending(job.output or "")) == ".xlsx":
+            require("xlsxwriter")
+        elif kind in SIGNATURES:
+            raise UsageError(f"The output cannot be {kind}. Name it .xlsx, .csv or .jsonl.")
         if job.output and not job.beside(".state").exists():
             claim(job.output, [])
-        self._size, digest = journal.load(self.template.checked(items), self.template.digest)
+        items = self._noting_columns(self.template.checked(items))
+        self._size, digest = journal.load(items, self.template.digest)
+        if kind == ".xlsx" and self._size > MOST_ROWS:
+            raise UsageError(TOO_MANY_ROWS)
         self.tally.total = min(self._size, job.limit or self._size)
         if not self._size:
             return
@@ -138,6 +148,14 @@ class Batch:
         if isinstance(error, sqlite3.Error):
             fix = "Make room beside the output and in the temporary folder, and run it again."
             raise TykeError(f"Cannot save the batch: {error}. {fix}") from error
+
+    def _noting_columns(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            self._titles |= item.titles
+            for key, code in item.formats.items():
+                if self._formats.setdefault(key, code) != code:
+                    self._formats[key] = ""
+            yield item
 
     def _hire(self) -> None:
         session, job = self.session, self.job
@@ -290,8 +308,13 @@ class Batch:
     def _publish(self) -> None:
         if path := self.job.output:
             rows = self._journal.rows(0, self._size)
-            lines = output.encoded(rows, path.suffix.lower(), self.session.schema)
-            self._journal.publish(path, lines)
+            has_files = self.job.beside(".files").exists()
+            columns = output.OutputColumns(
+                self._titles, self._formats, self.session.schema, has_files
+            )
+            self._journal.publish(
+                path, lambda file: output.write(file, rows, ending(path), columns)
+            )
 
 
 def map_items(

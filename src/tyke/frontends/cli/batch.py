@@ -1,11 +1,11 @@
-"""`tyke batch AGENT [INPUT]`: the same agent on every line, row or file."""
+"""`tyke batch [AGENT] [INPUT]`: the same agent on every line, row or file."""
 
 import argparse
 import signal
 import sys
 import time
 from collections import deque
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -14,14 +14,19 @@ from tyke.agent.session import Session
 from tyke.batch import inputs
 from tyke.batch.output import ItemRow, as_json
 from tyke.batch.run import JOBS, Batch, BatchJob, ItemFailure, Tally
+from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
 from tyke.core.errors import UsageError
 from tyke.core.events import Event, Notice, RunIO
+from tyke.core.schema import nullable
 from tyke.core.text import escape_controls
+from tyke.documents.tables import is_table
 from tyke.frontends.cli.flags import add_run_flags, level_from, options_from, positive
 from tyke.frontends.terminal.lines import money
 from tyke.frontends.terminal.questions import terminal_ask
 from tyke.frontends.terminal.screen import Screen
+from tyke.spec.agent_file import header_file, is_short_schema
+from tyke.spec.lookup import BUNDLED, find
 from tyke.tools import gate
 
 MOST_FAILURES = 5  # that are told one by one; the output has them all
@@ -29,10 +34,10 @@ MOST_FAILURES = 5  # that are told one by one; the output has them all
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("agent", metavar="AGENT")
+    add("agent", nargs="?", metavar="AGENT", help="may be left out with --schema")
     add("inputs", nargs="*", metavar="INPUT", help="lines, .jsonl, .csv, .xlsx or files (stdin)")
     add("--prompt", default="", metavar="TEXT", help="what to ask, with columns in {braces}")
-    add("-o", "--output", metavar="FILE", help="JSON Lines, or .csv (default: stdout)")
+    add("-o", "--output", metavar="FILE", help="JSON Lines, .csv or .xlsx (default: stdout)")
     add(
         "-j", "--jobs", type=positive(int), metavar="N", help=f"items at once on a machine ({JOBS})"
     )
@@ -45,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    options = _options(args)
     if not args.inputs and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("There is no input. Name a file or a pattern, or pipe lines in.")
     out, watched = sys.stdout.buffer, sys.stdout.isatty()
@@ -62,7 +68,7 @@ def main(args: argparse.Namespace) -> int:
     with redirect_stdout(sys.stderr):  # whatever a user's function prints is no row
         cancel = CancelToken()
         ask = terminal_ask(cancel)  # for a download or an endpoint; no item asks anything
-        session = Session(replace(options_from(args), log=False), ask=ask)
+        session = Session(options, ask=ask)
         screen = Screen(level_from(args, session.settings.peek("LOG_LEVEL")))
         session = session.with_options(debug=screen.level == "debug")
         for warning in session.warnings:
@@ -89,6 +95,46 @@ def main(args: argparse.Namespace) -> int:
                     screen.say(_summary(tally))
     unfinished = tally.statuses.keys() - {"done"}
     return 3 if unfinished == {"unapproved"} else 1 if unfinished else 0
+
+
+def _options(args: argparse.Namespace) -> Options:
+    """If the first word is no agent, it is moved to the inputs."""
+    options = replace(options_from(args), log=False)
+    if options.schema is None:
+        if not args.agent or _is_input(args, short=False):
+            raise UsageError("Name an agent first, or the fields to find: --schema 'name, age int'")
+        return options
+    if short := is_short_schema(args.schema, Path.cwd()):
+        options = replace(options, schema=nullable(options.schema))
+    if args.agent:
+        if not _is_input(args, short):
+            return options
+        args.inputs.insert(0, args.agent)
+    return replace(options, agent=str(BUNDLED / "extractor.agent"))
+
+
+def _is_input(args: argparse.Namespace, short: bool) -> bool:
+    """Whether the first word is an input, and no agent."""
+    first = Path(args.agent).expanduser()
+    if first.suffix == ".agent":
+        return False
+    if first.is_dir() and first.name == args.agent:  # a folder may have an agent's name
+        with suppress(UsageError):
+            return not find(args.agent, Path.cwd())
+    if first.is_dir():
+        return not header_file(first)
+    if first.is_file() and first.suffix in (".md", ".txt"):  # either may be an agent's file
+        if not args.inputs:
+            return short and not _is_piped()
+        after = Path(args.inputs[0])  # the shell gives a pattern's files one after another
+        return short and after.is_file() and after.parent == first.parent and not is_table(after)
+    if first.is_file():
+        return first.suffix != "" or not args.inputs
+    return args.agent == "-" or any(sign in args.agent for sign in "*?/")
+
+
+def _is_piped() -> bool:
+    return bool(sys.stdin and not sys.stdin.isatty() and sys.stdin.buffer.peek(1))  # type: ignore[union-attr]
 
 
 def _stop_gently(cancel: CancelToken) -> None:
