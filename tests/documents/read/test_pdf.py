@@ -109,6 +109,22 @@ def test_a_table_goes_on_with_no_header_and_an_empty_column():
     assert tables(parse(drawn(*pages), "a.pdf")) == [[*rows, rows[3], rows[3]]]
 
 
+def test_names_that_stand_clear_of_their_columns_are_paired_with_them():
+    rows = [["Name", "Role"], ["Ann", "Chair"], ["Bob", "Clerk"]]
+    for header, body in [((90, 240), (50, 200)), ((50, 200), (90, 240))]:
+        page = grid(rows[:1], header, top=714) + grid(rows[1:], body)
+        assert tables(parse(drawn(page), "a.pdf")) == [rows]
+
+
+def test_a_merged_label_counts_for_each_of_its_rows():
+    rows = [["Team", "Goals"], ["Reds", "3"], ["", "2"], ["Blues", "0"]]
+    lefts = [45, 45, 145, 45, 45]
+    rules = [f"{x} {711 - 14 * n} m 245 {711 - 14 * n} l" for n, x in enumerate(lefts)]
+    rules += [f"{x} 711 m {x} 655 l" for x in (45, 145, 245)]
+    [found] = tables(parse(drawn(grid(rows) + " ".join(rules) + " S"), "a.pdf"))
+    assert found == [*rows[:2], ["Reds", "2"], rows[3]]
+
+
 def test_a_table_with_a_header_of_its_own_is_another():
     one, other = [["Item", "Cost"], ["Tea", "2"]], [["Town", "Miles"], ["Ayr", "30"]]
     assert tables(parse(drawn(grid(one), grid(other)), "a.pdf")) == [one, other]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import itemgetter
 
+from tyke.documents.read.layout.rows import PlacedTable, tabulated
 from tyke.documents.read.layout.spans import Drawing, Ruling, Span, lines_of
-from tyke.documents.read.layout.tables import PlacedTable, tabulated
 
 NEAR = 2.5  # points within which two rules are one
 

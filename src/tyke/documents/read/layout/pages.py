@@ -15,6 +15,7 @@ from tyke.documents.read.layout.prose import (
     runs_on,
     unwrapped,
 )
+from tyke.documents.read.layout.rows import Column, PlacedTable
 from tyke.documents.read.layout.spans import (
     Drawing,
     Line,
@@ -24,7 +25,7 @@ from tyke.documents.read.layout.spans import (
     text_of,
     usual_size,
 )
-from tyke.documents.read.layout.tables import Column, PlacedTable, is_marker, with_tables
+from tyke.documents.read.layout.tables import is_marker, with_tables
 from tyke.documents.read.paged import PagePiece
 
 RECOGNISED = "[Recognised text (OCR), which may have errors.]"

@@ -1,27 +1,16 @@
-"""Finds tables by the way that their text lines up, and gathers any table's lines into rows."""
+"""Finds tables by the way that their text lines up."""
 
 import re
 from bisect import bisect, bisect_left
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections.abc import Iterator
 
-from tyke.documents.read.layout.spans import Line, Ruling, Span, is_figure, reads_leftward
+from tyke.documents.read.layout.rows import WRAPPED, Column, PlacedTable, tabulated
+from tyke.documents.read.layout.spans import Line, Ruling, is_figure
 
-Column = tuple[float, float]  # its left and right
 FARTHEST = 3.6  # from one row to the next
-WRAPPED = 1.75  # from one line of a cell to the next
 is_marker = re.compile(
     r" ?(?:[^\w\s]|o|\(?(?:\d{1,3}|[a-zA-Z]|[ivx]+)[.)]|\[\d+\]|[\d.]+\.\d\.?)"
 ).fullmatch
-
-
-@dataclass
-class PlacedTable:
-    rows: list[list[str]]  # a cell's lines are still apart
-    columns: list[Column]
-    top: float
 
 
 def with_tables(lines: list[Line], across: list[Ruling], em: float) -> Iterator[Line | PlacedTable]:
@@ -130,16 +119,12 @@ def _paired(columns: list[Column], lines: list[Line]) -> list[Column]:
     named = {bisect(rights, span.left) for span in lines[0]}
     filled = {bisect(rights, span.left) for line in lines[1:] for span in line}
     bare = filled - named
+    # The names of one table stand to the same side: they may also be centred over text.
+    sides = [[n for n in sorted(named - filled) if n + step in bare] for step in (1, -1)]
+    lefts = max(sides[0], [number - 1 for number in sides[1]], key=len)
     paired = dict(enumerate(columns))
-    for number in sorted(named - filled):
-        choices = [other for other in (number + 1, number - 1) if other in bare]
-        if 0 in bare and 0 in choices and len(named) >= len(filled):
-            choices.reverse()  # each name is centred over text that is set to the left
-        if choices:
-            bare.remove(choices[0])
-            low, high = sorted((number, choices[0]))
-            paired[low] = columns[low][0], columns[high][1]
-            del paired[high]
+    for number in lefts:
+        paired[number] = columns[number][0], paired.pop(number + 1)[1]
     return list(paired.values())
 
 
@@ -172,111 +157,3 @@ def _wraps(line: Line, beside: Line, columns: list[Column], em: float) -> bool:
     if span.y < beside[0].y:  # the end of a row that began on the page before
         return under != [0] and span.text[0].islower()
     return step < WRAPPED * em and (under != [0] or span.text[0].islower())
-
-
-def tabulated(
-    lines: list[Line],
-    cells: list[list[int]],
-    columns: list[Column],
-    across: list[Ruling],
-    em: float,
-) -> PlacedTable:
-    """`cells` gives the column of each span of each line."""
-    rows = []
-    for numbers in _rows(lines, cells, columns, across, em):
-        row = [""] * len(columns)
-        for number in numbers:
-            previous = -1
-            for span, column in zip(lines[number], cells[number], strict=True):
-                if row[column]:
-                    row[column] += " " if column == previous else "\n"
-                row[column] += span.text.strip()
-                previous = column
-        rows.append(row)
-    if reads_leftward([span for line in lines[:5] for span in line]):
-        return PlacedTable([row[::-1] for row in rows], columns[::-1], lines[0][0].y)
-    return PlacedTable(rows, columns, lines[0][0].y)
-
-
-def _rows(
-    lines: list[Line],
-    cells: list[list[int]],
-    columns: list[Column],
-    across: list[Ruling],
-    em: float,
-) -> Iterator[Sequence[int]]:
-    """The numbers of the lines of each row."""
-    left, right = columns[0][0], columns[-1][1]
-    long = (r.at for r in across if min(r.end, right) - max(r.start, left) > 0.4 * (right - left))
-    levels = sorted(long)
-    places = [bisect(levels, line[0].y - 0.2 * em) for line in lines]
-    bands = [list(band) for _, band in groupby(range(len(lines)), places.__getitem__)]
-    for band in bands:
-        if len(band) == 1:
-            yield band
-            continue
-        amounts = Counter(
-            column
-            for number in band
-            for span, column in zip(lines[number], cells[number], strict=True)
-            if is_figure(span.text)
-        )
-        stacked = sum(count > 1 for count in amounts.values())
-        full = sum(len(lines[number]) == len(columns) for number in band)
-        # Some tables rule off only their head, their groups and their total.
-        each_ruled = len(bands) > 3 or (len(bands) > 1 and full < 3)
-        if each_ruled and (not stacked or (stacked == 1 and len(amounts) > 1 and full < 2)):
-            yield band
-        else:
-            yield from _unruled_rows([lines[n] for n in band], [cells[n] for n in band], band, em)
-
-
-def _unruled_rows(
-    lines: list[Line], cells: list[list[int]], numbers: list[int], em: float
-) -> Iterator[Sequence[int]]:
-    steps = [below[0].y - above[0].y for above, below in pairwise(lines)]
-    interleaved = _drawn_together(lines)
-    # Where rows are padded, the lines of one cell are closer than rows are.
-    usual = sorted(steps)[len(steps) * 3 // 4]
-    padded = any(step < usual - 0.12 * em for step in steps)
-    start = 0
-    for number, step in enumerate(steps, 1):
-        line, at = lines[number], cells[number]
-        if number in interleaved or step < 0.8 * em:
-            continue
-        if step < WRAPPED * em and (not padded or step < usual - 0.12 * em):
-            above = list(zip(lines[start:number], cells[start:number], strict=True))
-            if _is_rest(line, at, above, padded):
-                continue
-        yield numbers[start:number]
-        start = number
-    yield numbers[start:]
-
-
-def _drawn_together(lines: list[Line]) -> set[int]:
-    """The lines that were begun before the line above was done, as those of wrapped cells are."""
-    together, latest = set(), 0
-    for number, line in enumerate(lines):
-        orders = [span.order for span in line]
-        if min(orders) < latest:
-            together.add(number)
-        latest = max(latest, *orders)
-    by_columns = len(together) > 0.8 * (len(lines) - 1) and len(together) > 1
-    return set() if by_columns and sum(len(line) > 1 for line in lines) > 2 else together
-
-
-def _is_rest(line: Line, at: list[int], above: list[tuple[Line, list[int]]], padded: bool) -> bool:
-    """Whether a line holds the rest of the cells of the row above."""
-    row: dict[int, Span] = {}
-    for spans, columns in above:
-        row.update(zip(columns, spans, strict=True))
-    for span, column in zip(line, at, strict=True):
-        if is_figure(span.text) and (column not in row or is_figure(row[column].text)):
-            return padded and column not in row and len(row) == 1
-    if padded and len(line) < len(row):
-        return True
-    if not row.keys() > set(at):
-        return False
-    if all(span.text[0].islower() for span in line):
-        return any(" " in row[column].text.strip() for column in at)
-    return min(at) > min(row) and any(is_figure(span.text) for span in row.values())

@@ -40,7 +40,10 @@ class Characters(NamedTuple):
         """Their places once the page is turned back by `turns`."""
         left, top, right, bottom = turned(self[6:10], turns)
         x, y, _, _ = turned((self.x, self.y) * 2, turns)
-        return Characters(*self[:6], left, top, right, bottom, x, bottom if turns < 0 else y)
+        if turns == DOWNWARD:  # each takes the side of its column, as punctuation is set off it
+            starts = opened(steps(left) < -self.size[1:])
+            y = bottom[starts][starts.cumsum() - 1]
+        return Characters(*self[:6], left, top, right, bottom, x, y)
 
     def within(self, box: Sequence[float]) -> "Characters":
         seen = (self.right >= box[0]) & (self.bottom >= box[1])
