@@ -33,7 +33,7 @@ ENDINGS = {
     "csv": ".csv .tsv",
     "xlsx": ".xlsx .xlsm .xlsb .xls .ods .numbers",  # the last, to say what is wrong
     "files": ".md .html .pdf .docx .doc .pptx .odt .rtf .epub .ipynb .png .jpg .jpeg .gif .webp "
-    ".odp .ppt .zip .mbox .mbx .eml .msg",
+    ".tif .tiff .odp .ppt .zip .mbox .mbx .eml .msg",
 }
 MOST_NAMED = 5
 # {name} is a column and {{name}} is not. Nor is JSON, whose first key is in quotes.
