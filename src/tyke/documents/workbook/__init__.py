@@ -22,7 +22,9 @@ PASSWORD = "needs a password. Save a copy without one."
 
 
 def is_workbook(data: bytes, name: str) -> bool:
-    return _reader(data, name) is not None
+    if data.startswith(COMPOUND):  # a Word file with a chart in it holds a workbook too
+        return ".xl" in name.lower()[-5:]
+    return _reader(data) is not None
 
 
 def read_workbook(data: bytes, name: str) -> Generator[Worksheet, None, None]:
@@ -50,7 +52,7 @@ def sheets_here(data: bytes, name: str) -> Iterator[Worksheet]:
     """The sheets as they are stored. It is for code that already runs in a worker."""
     if _is_encrypted(data):
         raise DocumentError(name, PASSWORD)
-    if not (reader := _reader(data, name)):
+    if not (reader := _reader(data)):
         raise DocumentError(name, "cannot be read as a workbook. Save it again as xlsx or CSV.")
     try:
         yield from reader(data)
@@ -65,9 +67,9 @@ def sheets_here(data: bytes, name: str) -> Iterator[Worksheet]:
         raise DocumentError(name, problem) from None
 
 
-def _reader(data: bytes, name: str) -> Callable[[bytes], Iterator[Worksheet]] | None:
-    if data.startswith(COMPOUND):  # a Word file with a chart in it holds a workbook too
-        return xls_sheets if ".xl" in name.lower()[-5:] else None
+def _reader(data: bytes) -> Callable[[bytes], Iterator[Worksheet]] | None:
+    if data.startswith(COMPOUND):
+        return xls_sheets
     with suppress(BadZipFile, KeyError), ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.bin" in archive.namelist():
             return xlsb_sheets
