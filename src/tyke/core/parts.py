@@ -27,6 +27,7 @@ PARTS = {
         "anydoc": "firecrawl-anydoc",
         "olefile": "olefile",
         "python_calamine": "python-calamine",
+        "xlrd": "xlrd",
     },
     "The reader for a PDF's layout": {
         "pypdfium2": "pypdfium2",
