@@ -270,6 +270,7 @@ def test_bad_requests_name_their_cause(serve, server):
         (good | {"n": 2}, "one answer"),
         (good | {"tool_choice": "required"}, "its own tools"),
         (good | {"reasoning_effort": "lots"}, "must be one of"),
+        (good | {"stop": [5]}, "valid string"),
         (good | {"response_format": {"type": "json_schema"}}, "json_schema: Field required"),
         (good | {"response_format": bad_schema}, "not a valid JSON Schema"),
     ]
@@ -291,6 +292,7 @@ def test_the_key_the_host_the_origin_and_the_size_are_checked(serve, server, mon
         ({"Authorization": "Bearer é"}, 401),
         ({"Host": "example.com"}, 403),
         ({"Host": "[::1"}, 403),
+        ({"Host": "host.docker.internal.example.com"}, 403),
         ({"Origin": "http://localhost:3001"}, 403),
         ({"Origin": "null"}, 403),
         ({"Content-Length": str(10**9)}, 413),
@@ -299,6 +301,7 @@ def test_the_key_the_host_the_origin_and_the_size_are_checked(serve, server, mon
     preflight = {"Origin": page, "Access-Control-Request-Method": "POST", "Authorization": ""}
     assert post(client, None, "OPTIONS", **preflight).headers["access-control-allow-origin"] == page
     assert post(client, None, "GET", "/v1/models", Origin=page, Host="localhost:1").status == 200
+    assert post(client, None, "GET", "/v1/models", Host="host.docker.internal:1").status == 200
     monkeypatch.setattr(limits, "LARGEST", 10)
     assert post(client, iter([b" " * 11])).status == 413  # chunked, so with no length
     assert not server.paths
@@ -349,3 +352,19 @@ def test_run_reaches_an_agent_that_has_a_commands_name(tyke, server, ws, name):
     server.default = "Tea."
     assert tyke("run", name, "hi").stdout == "Tea.\n"
     assert tyke(name, "--help").stdout.startswith(f"usage: tyke {name}")
+
+
+def test_the_greatest_effort_is_taken(serve, server):
+    server.script("Hi.")
+    chat(serve(), reasoning_effort="max")
+    assert server.requests[-1]["reasoning_effort"] == "high"
+
+
+def test_stop_cuts_the_answer_and_no_call(serve, server, ws):
+    client = serve(mode="auto")
+    write = call("write_file", path="a.txt", content="one\ntwo END")
+    server.script(write, "one\ntwo END three", "one\ntwo END three", "all of it")
+    assert chat(client, model="tyke", stop=["END", "\n"]).choices[0].message.content == "one"
+    assert (ws / "a.txt").read_text().startswith("one\ntwo END")
+    assert text_of(chat(client, stop="END", stream=True)) == "one\ntwo "
+    assert text_of(chat(client, stop=["", "END"], stream=True)) == "all of it"

@@ -21,6 +21,7 @@ EFFORTS: dict[str, Think] = {
     "medium": "medium",
     "high": "high",
     "xhigh": "high",
+    "max": "high",
 }
 
 
@@ -73,6 +74,12 @@ class StreamOptions(Strict):
     include_usage: bool | None = None
 
 
+def _as_list(stop: Any) -> Any:
+    if isinstance(stop, str):
+        return [stop]
+    return [] if stop is None else stop
+
+
 class Body(Strict):
     model: str
     messages: list[ChatMessage] = Field(min_length=1)
@@ -83,6 +90,7 @@ class Body(Strict):
     reasoning_effort: str | None = None
     max_tokens: int | None = Field(None, gt=0)
     max_completion_tokens: int | None = Field(None, gt=0)
+    stop: Annotated[list[str], BeforeValidator(_as_list)] = []
     n: int | None = None
     logprobs: bool | None = None
     tool_choice: Any = None
@@ -96,6 +104,7 @@ class ChatRequest:
     system: str
     options: Json  # fields of Options that the client set
     max_tokens: int | None
+    stop: list[str]  # the answer ends before the first of these
     stream: bool
     include_usage: bool
 
@@ -126,6 +135,7 @@ def parse(data: bytes) -> ChatRequest:
         system,
         {name: value for name, value in options.items() if value is not None},
         body.max_completion_tokens or body.max_tokens,
+        [each for each in body.stop if each],
         bool(body.stream),
         bool(body.stream_options and body.stream_options.include_usage),
     )

@@ -82,7 +82,8 @@ class Run:
                     assert not isinstance(event, Question)
                     if isinstance(event, TextDelta) and event.thinking:
                         await send({"reasoning_content": event.text})
-                    elif more := text.feed(event):
+                    # A stop sequence cuts the answer, and no step is known to be that till it ends.
+                    elif not self._request.stop and (more := text.feed(event)):
                         await send({"content": more})
             self.outcome = self._outcome(handle.result())
         except Exception as error:
@@ -127,15 +128,21 @@ class Run:
 
     def _outcome(self, end: RunEnd) -> Completion | ApiError:
         if end.status == "done":
-            return Completion(end.text, "stop", end.usage)
+            return self._completion(end.text, "stop", end.usage)
         if end.status == "limit" and self._reply and self._reply.truncated:
-            return Completion(self._reply.text, "length", end.usage)
+            return self._completion(self._reply.text, "length", end.usage)
         problem = end.error
         if end.status == "unapproved" and self._held_back:
             problem = "\n\n".join([UNAPPROVED, *map(str.strip, self._held_back)])
         if end.changed:
             problem += f"\n\nChanged before that: {listed(end.changed)} (tyke undo takes it back)"
         return self._error(*FAILURES.get(end.error_kind, FAILURES[end.status]), problem)
+
+    def _completion(self, text: str, finish_reason: str, usage: Usage) -> Completion:
+        """Stop sequences are not sent to the model, where they could cut a tool call in two."""
+        if found := [text.index(each) for each in self._request.stop if each in text]:
+            return Completion(text[: min(found)], "stop", usage)
+        return Completion(text, finish_reason, usage)
 
     def _error(self, status: int, code: str, problem: str) -> ApiError:
         # Not every client reads x-should-retry, and none retries a 424.

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Mapping
 from functools import partial
 from hmac import compare_digest
+from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.applications import Starlette
@@ -33,6 +34,8 @@ from tyke.safety.secrets import SHORTEST_KEY
 LARGEST = 32_000_000  # bytes in a request
 AT_ONCE = 256  # runs, each of which has a thread
 PATIENCE = 5  # seconds that runs get to stop, when the server does
+# What Docker and Podman call this machine. No site can own a name under .internal.
+CONTAINER_HOSTS = ("host.docker.internal", "host.containers.internal")
 
 
 class Server(uvicorn.Server):
@@ -185,6 +188,6 @@ class KeyGuard:
 
 def _is_local(host: str) -> bool:
     try:
-        return is_loopback(f"//{host}")
+        return is_loopback(f"//{host}") or urlsplit(f"//{host}").hostname in CONTAINER_HOSTS
     except ValueError:
         return False
