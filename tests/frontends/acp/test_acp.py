@@ -411,11 +411,12 @@ async def test_the_command_keeps_stdout_clean_and_stops_when_the_editor_leaves(e
 
 
 def test_lines_that_are_no_requests_get_errors(tyke):
-    lines = ["{", json.dumps({"jsonrpc": "2.0", "id": 1, "method": "session/new", "params": {}})]
+    request = {"jsonrpc": "2.0", "id": 1, "method": "session/new", "params": {"x": "x" * 200_000}}
+    lines = ["{", "[" * 5000, '{"a":' * 500 + "1" + "}" * 500, "9" * 5000, json.dumps(request)]
     with tyke.start("acp") as process:
         print(*lines, sep="\n", file=process.stdin, flush=True)
         codes = [json.loads(process.stdout.readline())["error"]["code"] for _ in lines]
-    assert codes == [-32700, -32602]
+    assert codes == [-32700] * 4 + [-32602]
 
 
 @on_a_loop
