@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import call, fault, reply
@@ -139,3 +140,17 @@ def test_input_that_only_the_server_knows_to_be_too_large_gets_both_sizes(server
     server.script(fault(400, "This model's maximum context length is 2000 tokens."))
     done = tyke("bob", stdin="word " * 7000)
     assert done.returncode == 1 and "10,0" in done.stderr and "2,000" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("prompt", "window", "compacts"),
+    [("read", None, True), ("read", 900_000, False), ("long text " * 60_000, None, False)],
+    ids=["by default", "with --window", "with a long document"],
+)
+def test_history_is_compacted_before_the_higher_price(server, ws, prompt, window, compacts):
+    server.script(call("page", n=1), reply(call("page", n=2), usage=(265_000, 5)))
+    server.default = "done"
+    options = Options(cwd=ws, tools=("none",), model="openai:gpt-6-luna", window=window)
+    events = []
+    assert Session(options, functions=[page]).send(prompt, emit=events.append).text == "done"
+    assert any("Compacted" in getattr(event, "text", "") for event in events) == compacts

@@ -56,10 +56,11 @@ def reply(
     model: Model, request: Request, run: RunContext, send: Callable[[Request], Message]
 ) -> Message:
     """What `send` answers to the request, once room has been made for it."""
-    window = model.connect(run).window
-    if count_tokens(request) > _room(window):
-        request = compact(model, request, run, _room(window) // 2)
-        _refuse_over(count_tokens(request), window)
+    capabilities = model.connect(run)
+    room = _cheap_room(request, capabilities)
+    if count_tokens(request) > room:
+        request = compact(model, request, run, room // 2)
+        _refuse_over(count_tokens(request), capabilities.window)
     try:
         return send(request)
     except ModelError as error:
@@ -72,6 +73,16 @@ def reply(
             raise
     run.emit(StreamReset())
     return send(smaller)
+
+
+def _cheap_room(request: Request, capabilities: Capabilities) -> int:
+    """The room at the model's lower price, unless to stay there would lose what the person sent."""
+    if capabilities.dearer_above:
+        room = _room(min(capabilities.dearer_above, capabilities.window))
+        prompts = [message for message in request.messages if message.opens_turn]
+        if _fixed(request) + _size(prompts) <= room // 2:
+            return room
+    return _room(capabilities.window)
 
 
 def compact(model: Model, request: Request, run: RunContext, target: int) -> Request:

@@ -70,6 +70,7 @@ class Capabilities(NamedTuple):
     grammars: bool = False  # the server takes a GBNF grammar in `Request.options["grammar"]`
     vision: bool = True
     small: bool = False  # a few billion parameters at most, so it needs short prompts and help
+    dearer_above: int | None = None  # input tokens past which every token costs more
 
 
 Send = Callable[[Request, RunIO], Message]  # sends one request to the model

@@ -52,6 +52,8 @@ WINDOWS = {
     "claude-": 200_000,
     "gemini-": 1_000_000,
 }
+# Past so many input tokens, the whole request is billed at two to five times the price.
+DEARER_ABOVE = {"gpt-6": 272_000, "claude-haiku-5": 100_000, r"gemini-([\d.]+-)?pro": 200_000}
 SMALL_PARAMETERS = 7_000_000_000  # a model with fewer counts as small
 
 # Claude takes an effort from 4.6 on, and a budget of tokens before. Other servers take the budget.

@@ -18,6 +18,8 @@ UNLISTED = (
 def price(model_name: str, usage: Usage) -> float | None:
     """US dollars for a `provider:name`; None if unknown."""
     provider, _, model = model_name.partition(":")
+    if provider == "ollama" and model.endswith((":cloud", "-cloud")):  # it only passes them on
+        return None
     if provider in FREE:
         return 0.0
     if re.match(UNLISTED, model_name):
@@ -36,6 +38,9 @@ def price(model_name: str, usage: Usage) -> float | None:
     try:
         cost = genai_prices.calc_price(tokens, model, provider_id=VENDORS.get(provider, provider))
     except LookupError:
+        return None
+    # The table has an empty entry both for a free model and for one whose price it lacks.
+    if cost.model_price == genai_prices.types.ModelPrice() and not model.endswith(":free"):
         return None
     return float(cost.total_price)
 

@@ -14,7 +14,7 @@ from tyke.core.events import RunIO
 from tyke.core.messages import Json, Message
 from tyke.core.model import Capabilities, Model, Request
 from tyke.models.address import base_url, shown
-from tyke.models.catalog import CLOUDS, IMPLIED, OLLAMA_DEFAULT, PROVIDERS, WINDOWS
+from tyke.models.catalog import CLOUDS, DEARER_ABOVE, IMPLIED, OLLAMA_DEFAULT, PROVIDERS, WINDOWS
 from tyke.models.toolcalling.strategies import with_tools
 from tyke.net.loopback import is_loopback
 
@@ -187,9 +187,13 @@ def _cloud(provider: str, model: str, choice: ModelChoice) -> Model:
             raise UsageError(f"ANTHROPIC_VERSION is {version!a}. Give a date, such as 2023-06-01.")
         more |= {"version": version, "token": key_name == cloud.other_key_name}
     wire = _compatible(url, model) if compatible and provider == "openai" else cloud.wire
-    known = next((n for start, n in WINDOWS.items() if re.match(start, model)), None)
-    choice = choice._replace(window=choice.window or known)
+    if window := _listed(WINDOWS, model):  # `_wire` puts the user's own in place of both
+        more["capabilities"] = Capabilities(window, dearer_above=_listed(DEARER_ABOVE, model))
     return _wire(wire, provider, model, url, choice, key_name, not compatible, **more)
+
+
+def _listed(tokens: dict[str, int], model: str) -> int | None:
+    return next((n for start, n in tokens.items() if re.match(start, model)), None)
 
 
 def _compatible(url: str, model: str) -> str:
