@@ -1,4 +1,7 @@
-"""A server with OAuth, made with the SDK: `python hosted.py FD`. It lets everybody in."""
+"""A server with OAuth, made with the SDK: `python hosted.py FD`. It lets everybody in.
+
+With a redirect address after FD, it knows one client and lets no other register.
+"""
 
 import secrets
 import socket
@@ -11,15 +14,24 @@ from mcp.server import MCPServer
 from mcp.server.auth import provider, settings
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.mcpserver import Context
-from mcp.shared.auth import OAuthToken
+from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 
 listener = socket.socket(fileno=int(sys.argv[1]))
 url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+redirects = sys.argv[2:]
 
 
 class Provider:
     def __init__(self):
         self.known = {}
+        if redirects:
+            self.known["desk"] = OAuthClientInformationFull(
+                client_id="desk",
+                client_secret="the-secret-of-the-desk",
+                token_endpoint_auth_method="client_secret_post",
+                redirect_uris=redirects,
+                scope="read write",
+            )
 
     async def get_client(self, client_id):
         return self.known.get(client_id)
@@ -29,6 +41,7 @@ class Provider:
 
     async def authorize(self, client, params):
         code = secrets.token_hex(16)
+        Path("scopes").write_text(" ".join(params.scopes or ()))
         given = params.model_dump(exclude={"state", "scopes"})
         self.known[code] = provider.AuthorizationCode(
             code=code, client_id=client.client_id, scopes=[], expires_at=time.time() + 99, **given
@@ -64,7 +77,7 @@ class Provider:
 auth = settings.AuthSettings(
     issuer_url=url,
     resource_server_url=f"{url}/mcp",
-    client_registration_options=settings.ClientRegistrationOptions(enabled=True),
+    client_registration_options=settings.ClientRegistrationOptions(enabled=not redirects),
     revocation_options=settings.RevocationOptions(enabled=True),
 )
 server = MCPServer("hosted", auth_server_provider=Provider(), auth=auth, log_level="ERROR")

@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,23 @@ from scripted import call
 BROWSER = "import sys, urllib.request as web; web.urlopen(sys.argv[1]).read()"
 
 
-@pytest.fixture
-def hosted(tmp_path):
+@contextmanager
+def hosting(tmp_path, *redirects):
     with socket.create_server(("127.0.0.1", 0)) as held:
         words = [sys.executable, Path(__file__).with_name("hosted.py"), str(held.fileno())]
-        with subprocess.Popen(words, cwd=tmp_path, pass_fds=[held.fileno()]) as process:
-            yield f"http://127.0.0.1:{held.getsockname()[1]}/mcp"
-            process.kill()
+        with subprocess.Popen(
+            [*words, *redirects], cwd=tmp_path, pass_fds=[held.fileno()]
+        ) as process:
+            try:
+                yield f"http://127.0.0.1:{held.getsockname()[1]}/mcp"
+            finally:
+                process.kill()
+
+
+@pytest.fixture
+def hosted(tmp_path):
+    with hosting(tmp_path) as url:
+        yield url
 
 
 def test_a_login_lasts_is_renewed_and_stays_secret(tyke, server, hosted, tmp_path):
@@ -44,3 +55,25 @@ def test_a_login_lasts_is_renewed_and_stays_secret(tyke, server, hosted, tmp_pat
 
     assert "Logged out" in tyke("mcp", "--logout", "crm", agent).stderr
     assert tokens[1].encode() not in store.read_bytes()
+
+
+def test_a_client_that_was_registered_beforehand_logs_in_and_renews(tyke, server, ws, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    env = {"BROWSER": f'{sys.executable} -c "{BROWSER}" %s', "CRM": "the-secret-of-the-desk"}
+    agent = tmp_path / "desk.agent"
+
+    def log_in(**oauth):
+        servers = json.dumps({"crm": {"url": url, "oauth": oauth}})
+        agent.write_text(f"---\ntools: []\nmcpServers: {servers}\n---\nHelp.")
+        return tyke("mcp", "--login", "crm", agent, env=env).stderr
+
+    with hosting(tmp_path, f"http://localhost:{port}/callback") as url:
+        assert "`oauth.clientId`" in log_in()
+        assert "from 1 to 65535" in log_in(clientId="desk", callbackPort="soon")
+        said = log_in(clientId="desk", clientSecret="${CRM}", callbackPort=port, scopes="read")
+        assert "Logged in to crm" in said and (tmp_path / "scopes").read_text() == "read"
+        (tmp_path / "expired").write_text((tmp_path / "issued").read_text())
+        server.script(call("mcp__crm__whoami"), "ok")
+        assert tyke(agent, "hi", "-y", env=env).stdout == "ok\n"
+    assert server.requests[-1]["messages"][-1]["content"] == "[secret MCP_ACCESS_TOKEN]"

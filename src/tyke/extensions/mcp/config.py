@@ -29,7 +29,15 @@ WIDE = (
     "bash calc web define_tool help"
 ).split()
 DEPTH = "TYKE_MCP_DEPTH"  # how many tykes stand above a server, which may be a tyke itself
-KINDS = {"command": str, "args": list, "cwd": str, "env": dict, "url": str, "headers": dict}
+KINDS = {
+    "command": str,
+    "args": list,
+    "cwd": str,
+    "env": dict,
+    "url": str,
+    "headers": dict,
+    "oauth": dict,
+}
 KIND_NAMES = {str: "text", list: "a list", dict: "a map"}
 VARIABLE = r"\$\{(\w+)(?::-([^}]*))?\}"
 SECRET_NAME = r"(?i)key|token|secret|passw|auth(?!or(?!iz))|credential|cookie|(?:\b|_)(?:pat|pwd)$"
@@ -118,6 +126,9 @@ def server_of(entry: ServerEntry, agent: AgentSpec, root: Path, offline: bool) -
         raise UsageError(f"{where}: `url` must start with http:// or https://, and name a host.")
     if url and offline and not is_loopback(url):
         raise UsageError(f"{where} is not on this machine. Drop --offline to use it.")
+    port = table("oauth").get("callbackPort", "1")
+    if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
+        raise UsageError(f"{where}: `oauth.callbackPort` must be a number from 1 to 65535.")
     env = {name: value for name, value in os.environ.items() if re.fullmatch(INHERITED, name)}
     from tyke.extensions.mcp.link import McpServer
 
@@ -131,6 +142,7 @@ def server_of(entry: ServerEntry, agent: AgentSpec, root: Path, offline: bool) -
         sse=given.get("type") == "sse",
         proxied=not is_loopback(url),
         timeout=timeout and timeout / 1000,
+        oauth=table("oauth"),
     )
 
 

@@ -49,6 +49,7 @@ class McpServer:
     sse: bool  # the HTTP transport of 2024
     proxied: bool
     timeout: float | None
+    oauth: Mapping[str, str]  # what a login needs, if the client was registered beforehand
 
 
 class Link:

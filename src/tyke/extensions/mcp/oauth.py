@@ -4,10 +4,11 @@ import asyncio
 import json
 import threading
 import webbrowser
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import httpx2
 from mcp.client import oauth
@@ -49,6 +50,33 @@ class _TokenStore(oauth.FileOAuthStore):
         return value
 
 
+class _OwnClient(oauth.OAuthSteps):
+    """Logs in as an entry's `oauth` says. The SDK keeps the client with the tokens, to renew them.
+
+    `ServerSettings.client` would need the issuer, which an entry does not name.
+    """
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self._given = given
+
+    async def select_scopes(
+        self, context: oauth.StepContext, discovery: oauth.Discovery, /
+    ) -> list[str]:
+        scopes = self._given.get("scopes", "").split()
+        return scopes or await super().select_scopes(context, discovery)
+
+    async def get_client(
+        self, context: oauth.StepContext, discovery: oauth.Discovery, scopes: Sequence[str], /
+    ) -> oauth.RegisteredClient:
+        if not self._given.get("clientId"):
+            return await super().get_client(context, discovery, scopes)
+        return oauth.RegisteredClient(
+            issuer=discovery.authorization_server.issuer,
+            client_id=self._given["clientId"],
+            client_secret=self._given.get("clientSecret") or None,
+        )
+
+
 async def stored_login(url: str, learn: Learn) -> oauth.UserAuth | None:
     """What signs the requests to `url` and renews its token, if the user has logged in there."""
     if not _folder().is_dir():
@@ -57,7 +85,7 @@ async def stored_login(url: str, learn: Learn) -> oauth.UserAuth | None:
     return auth if await auth.get_tokens() else None
 
 
-def log_in(url: str, show: Callable[[str], None]) -> None:
+def log_in(url: str, given: Mapping[str, str], show: Callable[[str], None]) -> None:
     """Opens the browser, and waits up to five minutes. `show` gets the address that is opened."""
 
     async def open_url(address: str) -> None:
@@ -66,10 +94,19 @@ def log_in(url: str, show: Callable[[str], None]) -> None:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     paths.private(_folder().parent)
+    settings = oauth.ServerSettings()
+    if given.keys() & {"clientId", "callbackPort"}:
+        # The address that Claude Code uses, so that one registration serves both.
+        address = f"http://localhost:{given.get('callbackPort', 0)}/callback"
+        settings = oauth.ServerSettings(redirect_uri=address, allow_fixed_redirect_uri=True)
+    auth = _auth(url, server_settings={url: settings}, steps=_OwnClient(given))
     try:
-        asyncio.run(oauth.authorize_in_browser(_auth(url), open_url=open_url))
+        asyncio.run(oauth.authorize_in_browser(auth, open_url=open_url))
     except oauth.PreRegistrationRequiredError:
-        raise TykeError(f"{url} lets no new client register. Give it a key in `headers`.") from None
+        raise TykeError(
+            f"{url} lets no new client register. Register one with its owner, and give the "
+            "server's entry `oauth.clientId` and `oauth.callbackPort`, or else a key in `headers`."
+        ) from None
     except (oauth.OAuthError, oauth.OAuthUnavailableError) as error:
         raise TykeError(f"Could not log in to {url}: {error}") from error
 
@@ -86,9 +123,9 @@ def log_out(url: str) -> bool:
     return asyncio.run(forget())
 
 
-def _auth(url: str, learn: Learn = lambda name, value: None) -> oauth.UserAuth:
+def _auth(url: str, learn: Learn = lambda name, value: None, **login: Any) -> oauth.UserAuth:
     client = partial(httpx2.AsyncClient, trust_env=not is_loopback(url))
-    app = oauth.OAuthApp("tyke", store=_TokenStore(learn), http_client_factory=client)
+    app = oauth.OAuthApp("tyke", store=_TokenStore(learn), http_client_factory=client, **login)
     return app.auth(url, user_id="local")
 
 

@@ -94,12 +94,13 @@ def _login(name: str, entering: bool, sessions: list[Session], screen: Screen) -
         )
     entry, session = found[name]
     root, io = session.workspace.root, RunIO(screen.emit, terminal_ask())
-    if not (url := mcp_config.server_of(entry, session.agent, root, session.options.offline).url):
+    server = mcp_config.server_of(entry, session.agent, root, session.options.offline)
+    if not (url := server.url):
         raise UsageError(f"{name} is a program. Only a server with a `url` has a login.")
     from tyke.extensions.mcp import oauth
 
     if not entering:
         screen.say(f"Logged out of {name}." if oauth.log_out(url) else f"Not logged in to {name}.")
     elif mcp_config.is_trusted(entry._replace(needed=True), session.identity, root, io):
-        oauth.log_in(url, lambda address: screen.say(f"Log in at {address}", "error", "bold"))
+        oauth.log_in(url, server.oauth, lambda at: screen.say(f"Log in at {at}", "error", "bold"))
         screen.say(f"Logged in to {name}.")
