@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tyke.documents.tables.database import Database
     from tyke.documents.tables.query import QueryResult
 
-LOADING_SECONDS = 120.0  # enough for a few million rows
+LOADING_SECONDS = 300.0  # enough for a workbook's million rows on a slow machine
 SAVING_SECONDS = 600.0
 MOST_ROWS = 200
 MOST_TABLES = 20  # that a description gives in full
