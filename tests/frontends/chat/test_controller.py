@@ -2,9 +2,12 @@
 
 import io
 import json
+import shutil
 import subprocess
+import sys
 import time
 
+import mock_mcp
 import pytest
 from rich.console import Console
 from scripted import call, cut, fault, reply, stall, think
@@ -456,3 +459,105 @@ def test_the_default_mode_follows_the_model_until_one_is_chosen(ws, server):
     person.say("/mode auto")
     person.say("/model local:")
     assert " · auto · " in person.controller.footer(100)
+
+
+def stepped(person):
+    person.controller.step_mode()
+    person.read()
+    return person.controller.session.mode
+
+
+def test_stepping_reaches_yolo_only_if_the_chat_began_in_it(ws, person):
+    person.say("/mode yolo")
+    assert [stepped(person) for _ in range(5)] == ["preview", "plan", "ask", "auto", "preview"]
+    bold = Person(ws, mode="yolo")
+    assert [stepped(bold) for _ in range(5)] == ["preview", "plan", "ask", "auto", "yolo"]
+
+
+def test_a_plan_is_carried_out_in_no_mode_that_was_only_stepped_past(person, server):
+    assert [stepped(person) for _ in range(3)] == ["auto", "preview", "plan"]
+    server.script("The plan.", "Done.")
+    person.say("plan it")
+    assert "The mode is ask." in person.answer("y")
+
+
+def test_the_mode_is_not_stepped_under_a_running_turn(person, server):
+    server.script(write(), "Done.")
+    person.say("write")
+    assert stepped(person) == "ask"
+    person.answer("n")
+    assert person.controller.session.mode == "ask"
+
+
+def test_think_lasts_until_it_is_set_back(person, server):
+    server.default = "Hi."
+    assert "There are off, low" in person.say("/think hard")
+    for line in ("/think high", "/mode auto", "one", "/think default", "two"):
+        person.say(line)
+    assert [request.get("reasoning_effort") for request in server.requests] == ["high", None]
+
+
+def test_cost_is_by_model_and_counts_a_summary(ws, server):
+    server.default = reply("Hi. " * 200, usage=(10_000, 0))
+    person = Person(ws, model="openai:gpt-4o")
+    assert "No model has replied" in person.say("/cost")
+    for line in ("one", "two", "three", "/compact"):
+        person.say(line)
+    assert "openai:gpt-4o  40,000 in, 0 out  $0.1000" in person.say("/cost")
+    person.say("/model openai:mock")
+    person.say("four")
+    shown = person.say("/cost")
+    assert "$0.1000" in shown and "In all         50,000 in, 0 out  cost unknown" in shown
+
+
+def test_copy_falls_back_on_the_terminal(person, server, monkeypatch):
+    monkeypatch.setattr("tyke.frontends.chat.desktop.COPIERS", [("HOME", ["false"])])
+    monkeypatch.setenv("SSH_CONNECTION", "yes")
+    assert "no answer" in person.say("/copy")
+    server.script("Run \x1b[201~this")
+    person.say("hi")
+    assert "Asked the terminal" in person.say("/copy")
+    assert list(person.controller.copied) == [r"Run \x1b[201~this"]
+
+
+def test_export_has_what_was_compacted_and_no_secret_or_rewound_turn(person, server, ws):
+    assert "nothing to export" in person.say("/export")
+    (ws / "a.md").write_text("```\ncode\n```\n")
+    server.script(call("read_file", path="a.md"), "First answer.")
+    server.default = "Hi. " * 200
+    for line in ('my key is hunter2"hunter2', "two", "/compact", "oops", "/rewind 1", "see @a.md"):
+        person.say(line)
+    person.controller.session.secrets.learn("KEY", 'hunter2"hunter2')
+    assert "as my chat.md" in person.say('/export "my chat"')
+    text = (ws / "my chat.md").read_text()
+    assert "## You\n\nmy key is [secret KEY]\n\n## tyke\n\nCall of `read_file`" in text
+    assert "(ok):\n\n````\n" in text and "First answer." in text and "oops" not in text
+    assert "see @a.md\n\nAttached: a.md" in text
+
+
+def test_export_overwrites_only_after_a_yes(person, server, ws):
+    server.default = "Hi."
+    person.say("hello")
+    (ws / "notes.md").write_text("mine")
+    assert "writes Markdown" in person.say("/export notes.docx")
+    assert "no folder" in person.say("/export away/notes.md")
+    person.say("/export notes")
+    assert "Nothing was saved" in person.say("you must not")
+    assert (ws / "notes.md").read_text() == "mine"
+    person.say("/export notes.md")
+    person.answer("y")
+    assert "hello" in (ws / "notes.md").read_text()
+
+
+def test_mcp_shows_each_servers_state_and_tries_a_failed_one_again(person, ws):
+    assert "no MCP servers" in person.say("/mcp")
+    late = {"command": sys.executable, "args": ["-S", str(ws / "late.py")]}
+    servers = {"late": late, "off": late | {"disabled": True}, "odd": late}
+    (ws / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    person.say("/mcp")
+    person.answer("y")
+    shown = person.answer("n")
+    assert "late: not connected" in shown and "can't open file" in shown and "`disabled`" in shown
+    shutil.copy(mock_mcp.__file__, ws / "late.py")
+    shown = person.say("/mcp")
+    assert "late: connected" in shown and "mcp__late__" in shown and "You said no" in shown

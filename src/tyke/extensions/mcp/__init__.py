@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tyke.config.options import Options
 from tyke.core import parts
 from tyke.core.errors import ApprovalError, ToolError, TykeError, UsageError, suggest
 from tyke.core.events import Emit, Event, Notice, Progress
-from tyke.core.model import Request
+from tyke.core.model import Request, ToolSpec
 from tyke.core.text import truncate
 from tyke.extensions.mcp.config import (
     FILE,
@@ -38,6 +39,12 @@ if TYPE_CHECKING:
     from tyke.extensions.mcp.pool import Pool
 
 
+class ServerState(NamedTuple):
+    name: str
+    problem: str  # why it is not connected, if it is not
+    tools: list[ToolSpec]
+
+
 class McpServers(Extension):
     def __init__(
         self, agent: AgentSpec, options: Options, root: Path, tool_names: Sequence[str]
@@ -49,6 +56,31 @@ class McpServers(Extension):
 
     def declared(self, secrets: Secrets, emit: Emit) -> list[ServerEntry]:
         """The servers that a run would start. `secrets` learns the keys that they are given."""
+        return [entry for entry in self._written(secrets, emit) if not entry.disabled]
+
+    def survey(self, context: ToolContext) -> list[ServerState]:
+        """How each server stands, once those that are not running have been tried again."""
+        problems: dict[str, str] = {}
+
+        def note(entry: ServerEntry, error: TykeError) -> None:
+            problems[entry.name] = str(error)
+
+        entries = self._written(context.secrets, context.run.emit)
+        self._connect(context, [entry for entry in entries if not entry.disabled], note, retry=True)
+        states = []
+        for entry in entries:
+            if entry.name in self._tools:
+                problem = ""
+            elif entry.disabled:
+                problem = "Its entry says `disabled`."
+            else:
+                refused = "You said no to it. `tyke mcp --trust` approves it."
+                problem = problems.get(entry.name, refused)
+            tools = [tool.spec for tool in self._tools.get(entry.name, {}).values()]
+            states.append(ServerState(entry.name, problem, tools))
+        return states
+
+    def _written(self, secrets: Secrets, emit: Emit) -> list[ServerEntry]:
         options, agent, path = self._options, self._agent, self._root / FILE
         if not options.mcp or options.tools == ("none",):
             return []
@@ -80,13 +112,18 @@ class McpServers(Extension):
         ]
         for name, secret in (found for entry in entries for found in keys_in(entry.written)):
             secrets.learn(name, secret)
-        return [
-            e for e in entries if not (isinstance(e.written, dict) and e.written.get("disabled"))
-        ]
+        return entries
 
     def open(self, context: ToolContext) -> AbstractContextManager[object]:
+        tell = partial(_tell, context)
+
+        def leave_out(entry: ServerEntry, error: TykeError) -> None:
+            if entry.needed:
+                raise error
+            tell(Notice(f"Going on without {entry.name}. {error}", "warn"))
+
         if not context.dry_run:
-            self._connect(context)
+            self._connect(context, self.declared(context.secrets, tell), leave_out)
         return nullcontext()
 
     def dry_run_facts(self, context: ToolContext) -> dict[str, str]:
@@ -104,22 +141,17 @@ class McpServers(Extension):
         notes = [(source, truncate(text, context.room)) for source, text in self._notes]
         return replace(request, sections=[*request.sections, *notes])
 
-    def _connect(self, context: ToolContext) -> None:
-        """Start the agent's servers, or find them running, and take their tools."""
-        run, told = context.run, context.resources.shared.get("mcp notices", set[Event])
-
-        def tell(event: Event) -> None:
-            if event not in told:  # once, and not at every turn of a chat
-                told.add(event)
-                run.emit(event)
-
-        def leave_out(entry: ServerEntry, error: TykeError) -> None:
-            if entry.needed:
-                raise error
-            tell(Notice(f"Going on without {entry.name}. {error}", "warn"))
-
+    def _connect(
+        self,
+        context: ToolContext,
+        entries: Sequence[ServerEntry],
+        leave_out: Callable[[ServerEntry, TykeError], None],
+        retry: bool = False,
+    ) -> None:
+        """Start the servers, or find them running, and take their tools."""
+        run, tell = context.run, partial(_tell, context)
         ready, name = [], self._options.agent or lookup.identity(self._agent)
-        for entry in self.declared(context.secrets, tell):
+        for entry in entries:
             try:
                 parts.require("mcp")
                 if is_trusted(entry, name, self._root, run):
@@ -131,7 +163,7 @@ class McpServers(Extension):
             return
         tell(Progress("Starting the MCP servers"))
         pool = _pool(context)
-        links = [(entry, pool.link(server, retry=entry.needed)) for entry, server in ready]
+        links = [(entry, pool.link(server, retry=retry or entry.needed)) for entry, server in ready]
         for entry, link in links:
             try:
                 self._take(context, entry, link)
@@ -172,6 +204,14 @@ class McpServers(Extension):
         prefix = f"mcp__{re.sub('[^A-Za-z0-9_-]', '_', server)}"
         named = (f"{name}__*" if name == prefix else name for name in self._agent.mcp_tools)
         return [name for name in named if name.startswith(f"{prefix}__")]
+
+
+def _tell(context: ToolContext, event: Event) -> None:
+    """Once, and not at every turn of a chat."""
+    told = context.resources.shared.get("mcp notices", set[Event])
+    if event not in told:
+        told.add(event)
+        context.run.emit(event)
 
 
 def _pool(context: ToolContext) -> Pool:

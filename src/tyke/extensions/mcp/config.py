@@ -54,6 +54,10 @@ class ServerEntry(NamedTuple):
     needed: bool  # the header names it, so the agent does not run without it
 
     @property
+    def disabled(self) -> bool:
+        return isinstance(self.written, dict) and bool(self.written.get("disabled"))
+
+    @property
     def claim(self) -> tuple[Path, str, str]:
         """What a person is asked to trust."""
         detail = json.dumps(self.written, ensure_ascii=False, sort_keys=True, default=str)

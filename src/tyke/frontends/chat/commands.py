@@ -17,9 +17,9 @@ from tyke.core.conversation import Conversation
 from tyke.core.errors import UsageError, suggest
 from tyke.core.events import Question
 from tyke.core.messages import estimate
-from tyke.core.model import Request
+from tyke.core.model import THINK, Request
 from tyke.core.text import escape_controls, listed
-from tyke.frontends.chat import jobs, mentions
+from tyke.frontends.chat import desktop, jobs, mentions, reports
 from tyke.frontends.chat.transcript import typed
 from tyke.frontends.terminal.lines import shorten, table
 from tyke.frontends.terminal.margin import Margin
@@ -30,12 +30,15 @@ if TYPE_CHECKING:
     from tyke.extensions.claude_code.slash_commands import SlashCommand
     from tyke.frontends.chat.controller import ChatController
 
+LEVELS = (*THINK, "default")
 KEYS = (
     ("@path", "attach a file; Tab completes it"),
     ("!command", "run it yourself; the output goes with your next message"),
     ("!!command", "the same, and the model never sees it"),
     ("\\ Enter", "a new line; so is Alt-Enter, or in the IDE Ctrl-J"),
     ("↑ ↓", "earlier lines"),
+    ("Shift-Tab", "the next mode"),
+    ("Ctrl-G", "write the line in your editor"),
     ("Ctrl-O", "unfold the last tool call; again for the one before"),
     ("Enter", "during a turn: the model reads the line before its next step"),
     ("Esc, Ctrl-C", "stop the turn, and keep the conversation"),
@@ -84,12 +87,56 @@ def _mode(controller: ChatController, name: str) -> None:
     """show or change what needs your yes: preview, plan, ask, auto, yolo"""
     if name and name not in MODES:
         raise UsageError(f'No mode "{name}". There are {", ".join(MODES)}.')
-    if name == "plan" and controller.session.mode != "plan":
-        controller.planned_from = controller.session.chosen_mode
     if name:
         _switch(controller, mode=name)
+        controller.modes.settled(controller.session)
     others = ", ".join(mode for mode in MODES if mode != controller.session.mode)
     controller.transcript.say(f"The mode is {controller.session.mode}. (The others: {others}.)")
+
+
+def _think(controller: ChatController, level: str) -> None:
+    """show or change how much the model reasons: off, low, medium, high, default"""
+    if level and level not in LEVELS:
+        raise UsageError(f'No level "{level}". There are {", ".join(LEVELS)}.')
+    if level:
+        think = None if level == "default" else level
+        controller.session = controller.session.with_options(think=think)
+    session = controller.session
+    now = session.options.think or session.agent.think or session.settings.config.get("think")
+    hint = "" if level else f" /think LEVEL changes it: {', '.join(LEVELS)}."
+    controller.transcript.say(f"Thinking is {now or 'left to the model'}.{hint}")
+
+
+def _cost(controller: ChatController, _: str) -> None:
+    """show the tokens and the cost so far, by model"""
+    controller.transcript.say(reports.costs(controller.spent), "")
+
+
+def _copy(controller: ChatController, _: str) -> None:
+    """copy the last answer"""
+    session = controller.session
+    replies = [m for m in session.conversation.messages if m.role == "assistant" and m.text.strip()]
+    if not replies:
+        raise UsageError("There is no answer to copy yet.")
+    text = escape_controls(session.redact(replies[-1].text))
+    if desktop.copy(text):
+        controller.transcript.say("Copied the last answer.")
+    else:
+        controller.copied.append(text)
+        controller.transcript.say("Asked the terminal to copy the last answer. Not all of them do.")
+
+
+def _export(controller: ChatController, name: str) -> None:
+    """save the conversation as Markdown: /export FILE"""
+    from tyke.frontends.chat.export import export
+
+    export(controller, name)
+
+
+def _mcp(controller: ChatController, _: str) -> None:
+    """list the MCP servers, with their state and tools"""
+    controller.transcript.status = "Asking the MCP servers"
+    reports.show_servers(controller.session, controller.worker.handle.io, controller.transcript)
 
 
 def _tools(controller: ChatController, _: str) -> None:
@@ -219,10 +266,11 @@ def _quit(controller: ChatController, _: str) -> None:
 COMMANDS: dict[str, Callable[[ChatController, str], None]] = {
     command.__name__[1:]: command
     for command in (
-        *(_help, _model, _agent, _mode, _tools, _prompt, _undo, _redo, _diff),
-        *(_rewind, _jobs, _compact, _clear, _resume, _trust, _quit),
+        *(_help, _model, _agent, _mode, _think, _tools, _mcp, _prompt, _cost, _undo, _redo, _diff),
+        *(_rewind, _jobs, _copy, _export, _compact, _clear, _resume, _trust, _quit),
     )
 }
+WITH_ARGUMENT = (_model, _agent, _mode, _think, _resume, _rewind, _jobs, _diff, _export)
 ALIASES = {"exit": "quit", "new": "clear"}
 
 
@@ -236,7 +284,7 @@ def run(controller: ChatController, name: str, argument: str) -> str:
             return expand(controller.session, f"/{name} {argument}", controller.worker.handle.io)
         hint = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *custom)))
         raise UsageError(f"No command /{name}.{hint} (/help lists them)")
-    if argument and command not in (_model, _agent, _mode, _resume, _rewind, _jobs, _diff):
+    if argument and command not in WITH_ARGUMENT:
         raise UsageError(f"/{name} takes nothing after it.")
     command(controller, argument)
     return ""
@@ -250,9 +298,10 @@ def complete(controller: ChatController, typed: str) -> tuple[int, dict[str, str
     command, space, word = typed.partition(" ")
     if not space:
         word, known = command, _listing(controller, command) if typed[:1] == "/" else {}
+    elif command == "/agent":
+        known = dict.fromkeys(_agents(controller), "")
     else:
-        names = MODES if command == "/mode" else _agents(controller) if command == "/agent" else ()
-        known = dict.fromkeys(names, "")
+        known = dict.fromkeys({"/mode": MODES, "/think": LEVELS}.get(command, ()), "")
     return len(word), {k: v for k, v in known.items() if typed and k.startswith(word)}
 
 
@@ -277,9 +326,7 @@ def _switch(controller: ChatController, **changes: Any) -> None:
     if session.model.name != controller.model:  # a bad name raises here, and nothing has changed
         controller.window = 0
     session.settle_mode(controller.worker.cancel)
-    if session.resources is not controller.session.resources:
-        controller.session.close()
-    controller.session = session
+    controller.adopt(session)
 
 
 def _request(controller: ChatController) -> Request:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,20 +17,23 @@ from tyke.core.conversation import Conversation
 from tyke.core.errors import TykeError
 from tyke.core.events import Answer, Event, Question, RunEnd, RunIO
 from tyke.core.handle import on_thread
+from tyke.core.limits import UsageLimits
 from tyke.core.messages import HARNESS, Message, Part, Text
 from tyke.core.model import Request
 from tyke.core.text import escape_controls, listed, truncate
 from tyke.frontends.chat import mentions
 from tyke.frontends.chat.history import InputHistory
 from tyke.frontends.chat.jobs import jobs_of
+from tyke.frontends.chat.modes import ModeChanges
 from tyke.frontends.chat.questions import Questions
+from tyke.frontends.chat.reports import dollars
 from tyke.frontends.chat.shell import UserShell
 from tyke.frontends.chat.transcript import Transcript, typed
 from tyke.frontends.chat.worker import Worker
-from tyke.frontends.terminal.lines import money, shorten
+from tyke.frontends.terminal.lines import shorten
 from tyke.frontends.terminal.questions import TOO_EARLY, rules_line
+from tyke.models.prices import price
 from tyke.models.toolcalling.strategies import expected
-from tyke.safety.policy import Mode
 from tyke.spec import naming
 
 T = TypeVar("T")
@@ -66,11 +70,13 @@ class ChatController(Questions):
         self.shell = UserShell(session.workspace.root)
         self.notes: list[str] = []  # what the person did meanwhile, to go with the next message
         self.changed: deque[tuple[str, int]] = deque(maxlen=1)  # file and row, for an editor
+        self.taken_back: deque[str] = deque()  # prompts for the front end to put on the input line
+        self.copied: deque[str] = deque()  # text for it to send to the terminal's clipboard
         self.over = self.killed = False  # the person has left; a signal has come
         self.name, self.model = session.agent.name, UNKNOWN
         self.used = self.window = 0
-        self.cost: float | None = 0.0
-        self.planned_from: Mode | None = None  # the mode that was chosen before /mode plan
+        self.spent = UsageLimits(price=price, replies=[])  # since the conversation was opened
+        self.modes = ModeChanges(session)
         self._steerable = False  # a turn is running
         self._offering = False  # a question that a typed line makes needless is open
         self._lock = threading.Lock()
@@ -94,6 +100,17 @@ class ChatController(Questions):
                     self.worker.handle.cancel()
                 self.worker.start(lambda: self._take(line))
 
+    def step_mode(self) -> None:
+        def step() -> None:
+            self.session = self.modes.step(self.session)
+
+        if self._offering:
+            self.worker.handle.cancel()
+        elif self._steerable:  # the footer would show a mode that the running turn is not in
+            self.transcript.say("The mode can change once this turn is over. Esc stops it.")
+            return
+        self.worker.start(step)
+
     def kill(self) -> None:
         self.killed = True
 
@@ -104,7 +121,7 @@ class ChatController(Questions):
     def footer(self, width: int) -> str:
         share = f" ({self.used / self.window:.0%})" if self.window else ""
         tokens = f"{self.used / 1000:.1f}k" if self.used >= 1000 else str(self.used)
-        cost = "$0" if self.cost == 0 else money(self.cost)
+        cost = dollars(self.spent.cost)
         mode = UNKNOWN if self.model == UNKNOWN else self.session.mode  # it hangs on the model
         facts = [shorten(self.name, 16), mode, f"{tokens} tokens{share}", cost]
         if running := sum(job.running for job in jobs_of(self.session)):
@@ -152,9 +169,9 @@ class ChatController(Questions):
 
     def begin(self, session: Session) -> None:
         """Take up a session, and show where its conversation stands."""
-        if session.resources is not self.session.resources:
-            self.session.close()
-        self.session, self.notes, self.cost, self.window = session, [], 0.0, 0
+        self.notes, self.window, self.spent = [], 0, UsageLimits(price=price, replies=[])
+        self.adopt(session)
+        self.modes.settled(session)
         messages = session.conversation.messages
         while session.warnings:
             self.transcript.say(session.warnings.pop(0), "yellow")
@@ -169,6 +186,13 @@ class ChatController(Questions):
         self._measure()
         warm_up(session)
         self._invite()
+
+    def adopt(self, session: Session) -> None:
+        """Go on with `session`, and count what it spends."""
+        if session.resources is not self.session.resources:
+            self.session.close()
+        session.host = replace(session.host, budget=self.spent)
+        self.session = session
 
     def emit(self, event: Event) -> None:
         self.transcript.emit(event)
@@ -218,6 +242,7 @@ class ChatController(Questions):
 
     def _take(self, line: str) -> None:
         self.transcript.said(self.session.redact(line))
+        self.modes.settled(self.session)
         try:
             if command := re.fullmatch(COMMAND, line.strip()):
                 if prompt := self._run_command(self, command[1].lower(), command[2] or ""):
@@ -273,7 +298,6 @@ class ChatController(Questions):
             finally:
                 with self._lock:
                     self._steerable = False
-            self.cost = None if end.cost is None or self.cost is None else self.cost + end.cost
             self._measure()
             if io.cancel.cancelled:
                 return
@@ -287,9 +311,7 @@ class ChatController(Questions):
         answer = self._offer(lambda: self.ask(Question("Carry out this plan"))) or Answer("no")
         if answer.choice != "yes":
             return ()
-        self.session = self.session.with_options(mode=self.planned_from)
-        if self.session.mode == "plan":  # config.toml makes it the default
-            self.session = self.session.with_options(usual_mode=self.session.folder_mode)
+        self.session = self.modes.leave_plan(self.session)
         self.transcript.say(f"The mode is {self.session.mode}.")
         return [Text("Carry out the plan.")]
 

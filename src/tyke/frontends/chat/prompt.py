@@ -3,14 +3,15 @@
 import asyncio
 import io
 import sys
+from base64 import b64encode
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stderr, redirect_stdout
 
-from prompt_toolkit.application import Application
+from prompt_toolkit.application import Application, run_in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -21,7 +22,8 @@ from prompt_toolkit.widgets import SearchToolbar
 from rich.console import Console, RenderableType
 
 import tyke
-from tyke.frontends.chat import commands
+from tyke.core.errors import UsageError
+from tyke.frontends.chat import commands, desktop
 from tyke.frontends.chat.controller import ChatController
 from tyke.frontends.chat.signals import heeded
 from tyke.frontends.terminal.questions import HOW_TO_ANSWER, heading
@@ -112,6 +114,13 @@ class ChatPrompt:
             app.output.enable_bracketed_paste()  # `erase` turned it off
             app.output.write_raw(finished)
             app.output.flush()
+        if self.controller.copied:
+            text = b64encode(self.controller.copied.popleft().encode(errors="replace")).decode()
+            app.output.write_raw(f"\x1b]52;c;{text}\a")
+            app.output.flush()
+        if self.controller.taken_back:
+            prompt = self.controller.taken_back.popleft()
+            self.draft.document = Document("\n".join(filter(None, [prompt, self.draft.text])))
         lines = self._ansi(filter(None, [transcript.tail()])).splitlines()
         self.tail = "\n".join(lines[-max(self.console.height - 8, 1) :])
         if not self.controller.wants_text:
@@ -119,6 +128,15 @@ class ChatPrompt:
         if not app.layout.is_searching:
             app.layout.focus(self.reply if self.controller.wants_text else self.draft)
         app.invalidate()
+
+    def _edit(self) -> None:
+        """It holds up the event loop, so no frame is drawn over the editor."""
+        try:
+            text = desktop.edit(self.draft.text)
+        except (UsageError, OSError) as error:
+            self.controller.transcript.say(str(error), "red")
+        else:
+            self.draft.document = Document(text)
 
     def _ansi(self, blocks: Iterable[RenderableType]) -> str:
         with self.console.capture() as captured:
@@ -212,6 +230,8 @@ class ChatPrompt:
         keys.add("escape", "enter", filter=drafting)(lambda event: draft.insert_text("\n"))
         busy = Condition(lambda: controller.worker.busy and not draft.complete_state)
         keys.add("escape", filter=busy & (drafting | has_focus(self.reply)))(stop)
+        keys.add("s-tab", filter=drafting & ~has_completions)(lambda event: controller.step_mode())
+        keys.add("c-g", filter=drafting)(lambda event: run_in_terminal(self._edit))
         keys.add("c-o")(lambda event: controller.transcript.unfold())
         keys.add("c-z")(lambda event: self.app.suspend_to_background())
         return keys

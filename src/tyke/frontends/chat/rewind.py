@@ -8,7 +8,7 @@ from tyke.agent import logs
 from tyke.core.codec import redacted
 from tyke.core.errors import UsageError
 from tyke.core.events import Question
-from tyke.core.text import listed
+from tyke.core.text import escape_controls, listed
 from tyke.frontends.chat.transcript import typed
 from tyke.frontends.terminal.lines import shorten, table
 from tyke.safety.undo import UndoHistory
@@ -46,5 +46,7 @@ def rewind(controller: ChatController, count: str) -> None:
         say(str(report), "")
     if left := [path for report in reports for path in report.left]:
         controller.notes.append(f"These files have changed since: {listed(left)}.")
-    first = shorten(session.redact(typed(turns[0].prompt)), 60)
+    prompt = session.redact(typed(turns[0].prompt))
+    controller.taken_back.append(escape_controls(prompt))
+    first = shorten(prompt, 60)
     say(f"Took back {len(turns)} turn{'s' * (len(turns) > 1)}, to before: {first}")

@@ -9,8 +9,9 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input, Static, TextArea
 
+from tyke.core.errors import UsageError
 from tyke.core.text import escape_controls
-from tyke.frontends.chat import commands, mentions
+from tyke.frontends.chat import commands, desktop, mentions
 from tyke.frontends.chat.controller import ChatController
 from tyke.frontends.chat.shell import UserShell
 from tyke.frontends.chat.transcript import Transcript
@@ -51,6 +52,10 @@ class InputBox(TextArea):
         self.load_text("")
         return text
 
+    def fill(self, text: str) -> None:
+        self.load_text(pasted(text))
+        self.move_cursor(self.document.end)
+
     def put(self, word: str, over: int) -> None:
         """In place of the `over` characters before the cursor."""
         row, column = self.cursor_location
@@ -90,8 +95,7 @@ class InputBox(TextArea):
         if 0 <= self._back + step <= len(self.earlier):
             self._draft = self._draft if self._back else self.text
             self._back += step
-            self.load_text(self._recalled)
-            self.move_cursor(self.document.end)
+            self.fill(self._recalled)
 
 
 class MessageLine(Static):
@@ -211,6 +215,11 @@ class ChatPane(Pane):
     def catch_up(self) -> None:
         self.feed.catch_up()
         controller, asked = self.controller, self.controller.question
+        if controller.copied:
+            self.app.copy_to_clipboard(controller.copied.popleft())
+        if controller.taken_back:
+            prompt = controller.taken_back.popleft()
+            self.entry.fill("\n".join(filter(None, [prompt, self.entry.text])))
         if asked:
             self.state.show(question(heading(asked), controller.choices, "app.answer"))
         else:
@@ -253,6 +262,10 @@ class ChatPane(Pane):
         elif key == "enter" and self.controller.chooses(self.entry.text):
             self.submit(self.entry.text)
             self.entry.load_text("")  # and not `take`, which would keep it to be recalled
+        elif key == "shift+tab":
+            self.controller.step_mode()
+        elif key == "ctrl+g":
+            self._edit()
         elif key == "ctrl+o":
             self.controller.transcript.unfold()
         elif key == "ctrl+d" and not self.entry.text:
@@ -269,6 +282,15 @@ class ChatPane(Pane):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if self.controller.wants_text:
             self.answer(event.value)
+
+    def _edit(self) -> None:
+        text = self.entry.text
+        with self.app.suspend():
+            try:
+                text = desktop.edit(text)
+            except (UsageError, OSError) as error:
+                self.controller.transcript.say(str(error), "red")
+        self.entry.fill(text)
 
     def _todos(self) -> Content:
         items = self.controller.session.conversation.state.get("todos", [])
