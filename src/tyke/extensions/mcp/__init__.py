@@ -15,7 +15,7 @@ from tyke.config.options import Options
 from tyke.core import parts
 from tyke.core.errors import ApprovalError, ToolError, TykeError, UsageError, suggest
 from tyke.core.events import Emit, Event, Notice, Progress
-from tyke.core.model import Request, ToolSpec
+from tyke.core.model import Request
 from tyke.core.text import truncate
 from tyke.extensions.mcp.config import (
     FILE,
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 class ServerState(NamedTuple):
     name: str
     problem: str  # why it is not connected, if it is not
-    tools: list[ToolSpec]
+    tools: list[str]
 
 
 class McpServers(Extension):
@@ -76,8 +76,7 @@ class McpServers(Extension):
             else:
                 refused = "You said no to it. `tyke mcp --trust` approves it."
                 problem = problems.get(entry.name, refused)
-            tools = [tool.spec for tool in self._tools.get(entry.name, {}).values()]
-            states.append(ServerState(entry.name, problem, tools))
+            states.append(ServerState(entry.name, problem, list(self._tools.get(entry.name, ()))))
         return states
 
     def _written(self, secrets: Secrets, emit: Emit) -> list[ServerEntry]:

@@ -5,7 +5,7 @@ from tyke.core.events import RunIO
 from tyke.core.limits import UsageLimits
 from tyke.core.messages import HARNESS
 from tyke.frontends.chat.transcript import Transcript
-from tyke.frontends.terminal.lines import money, shorten, table
+from tyke.frontends.terminal.lines import money, table
 
 
 def dollars(cost: float | None) -> str:
@@ -42,5 +42,4 @@ def show_servers(session: Session, io: RunIO, transcript: Transcript) -> None:
             continue
         count = "1 tool" if len(tools) == 1 else f"{len(tools)} tools"
         transcript.say(f"{name}: connected, {count}", "green")
-        rows = [[tool.name, shorten(session.redact(tool.description), 40)] for tool in tools]
-        transcript.detail(table(rows))
+        transcript.detail(", ".join(tools))
