@@ -234,6 +234,18 @@ def test_restart_wipes_everything_after_a_confirmation(person, model, tmp_path):
     expect(page.locator(".greeting")).to_contain_text("I am new")
 
 
+def test_a_saved_chart_is_shown_and_outlives_a_reload(local, model, home):
+    local.upload()
+    (home / "s.csv").write_text("shop,sales\nNorth,3\nSouth,5\n")
+    model.script(call("query_table", path="s.csv", save_as="c.png"), "Done.")
+    local.start("Chart it.")
+    local.press("Yes")
+    local.finish()
+    local.visit()
+    picture = local.page.get_by_alt_text("Saved a bar chart of 2 rows to c.png.")
+    expect(picture).to_have_js_property("naturalWidth", 1170)
+
+
 def test_a_reload_in_mid_turn_loses_nothing(local, model):
     page = local.page
     local.upload()

@@ -96,6 +96,7 @@ def book(ws):
             sheet.insert_chart(place, chart)
         other.write_formula("A1", "=SUM(Costs!B1:B3)", None, 6)
         other.add_table("C1:D3", {"data": [[1, 2], [3, 4]], "name": "T"})
+        other.write_formula("D2", "=SUM([Column1])", None, 4)
         other.write_formula("A2", "=SUM(T[Column1])", None, 4)
         plain.write_column("A1", [5, 6])
 
@@ -167,10 +168,22 @@ def test_text_is_taken_as_a_spreadsheet_takes_it(use, book, cell, text, value):
     assert openpyxl.load_workbook(book, data_only=True).active[cell].value == value
 
 
+def test_a_column_is_widened_for_a_date_and_its_neighbours_are_not(use, book):
+    def narrow(found):
+        name, span = "xl/worksheets/sheet3.xml", b'<cols><col min="1" max="3" width="5"/></cols>'
+        return found | {name: found[name].replace(b"<sheetData>", span + b"<sheetData>")}
+
+    repack(book, narrow)
+    use("edit_file", path="b.xlsx", cell="Plain!B1", new_text="2024-03-05")
+    columns = openpyxl.load_workbook(book)["Plain"].column_dimensions
+    assert [columns[name].width for name in "ABC"] == [5, 12, 5]
+
+
 def test_a_tables_header_is_renamed_in_its_definition_and_in_formulas(use, book):
     use("edit_file", path="b.xlsx", cell="'Year''s sum'!C1", new_text="Net #")
     sheet = openpyxl.load_workbook(book)["Year's sum"]
     assert sheet.tables["T"].column_names == ["Net #", "Column2"]
+    assert sheet["D2"].value == "=SUM(T[Net '#])"
     assert sheet["A2"].value == "=SUM(T[Net '#])" and cells(book, 1, values=True)[1][0] == 4
 
 

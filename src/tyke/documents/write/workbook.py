@@ -75,7 +75,7 @@ def _fill(book: Any, given: OutputSheet) -> None:
     sheet = book.add_worksheet(_free_name(given.name, [each.name for each in book.worksheets()]))
     heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#F2F2F2", "text_wrap": True})
     wrapped = book.add_format({"text_wrap": True})
-    style = cache(lambda code: book.add_format({"num_format": code}))
+    style = cache(lambda code, side: book.add_format({"num_format": code, "align": side}))
     widths = [text_width(name) + 3 for name in given.header]  # with the filter's button
 
     def write_text(row: int, column: int, text: str, look: object) -> None:
@@ -99,8 +99,9 @@ def _fill(book: Any, given: OutputSheet) -> None:
                 width = text_width(cell)
                 write_text(row, column, cell, wrapped if width > WIDEST or "\n" in cell else None)
             elif isinstance(cell, Formatted):
-                width = _formatted_width(cell)
-                sheet.write(row, column, cell.value, style(cell.code))
+                width = formatted_width(cell)
+                side = "left" if isinstance(cell.value, datetime) else "right"
+                sheet.write(row, column, cell.value, style(cell.code, side))
             else:
                 width = len(f"{cell:.10g}")
                 sheet.write(row, column, cell)
@@ -128,7 +129,7 @@ def _storable(cell: Value) -> Value:
     return cell
 
 
-def _formatted_width(cell: Formatted) -> int:
+def formatted_width(cell: Formatted) -> int:
     code = cell.code.partition(";")[0]
     if isinstance(cell.value, datetime):
         return len(code.replace("mmmm", "September").replace("\\", "")) + 1

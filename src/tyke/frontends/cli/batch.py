@@ -101,7 +101,7 @@ def _options(args: argparse.Namespace) -> Options:
     """If the first word is no agent, it is moved to the inputs."""
     options = replace(options_from(args), log=False)
     if options.schema is None:
-        if not args.agent or _is_input(args, short=False):
+        if not args.agent or (not args.inputs and _is_input(args, short=False)):
             raise UsageError("Name an agent first, or the fields to find: --schema 'name, age int'")
         return options
     if short := is_short_schema(args.schema, Path.cwd()):
@@ -118,9 +118,10 @@ def _is_input(args: argparse.Namespace, short: bool) -> bool:
     first = Path(args.agent).expanduser()
     if first.suffix == ".agent":
         return False
-    if first.is_dir() and first.name == args.agent:  # a folder may have an agent's name
+    if not first.is_file():  # even a folder's name may be an agent's too
         with suppress(UsageError):
-            return not find(args.agent, Path.cwd())
+            find(args.agent, Path(args.cwd or ".").resolve())
+            return False
     if first.is_dir():
         return not header_file(first)
     if first.is_file() and first.suffix in (".md", ".txt"):  # either may be an agent's file

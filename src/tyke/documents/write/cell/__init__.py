@@ -36,11 +36,13 @@ def set_cell(data: bytes, reference: str, text: str) -> CellEdit:
     formulas.unshare(root, cell)
     array = _array_from(root, place, name)
     notes = []
+    tables.name_tables(book)
     if tables.rename_column(book, sheet, place, text):
         text = f"'{text}"
     clear(cell)
     if is_formula:
-        add(cell, "f", formulas.stored(text, tables.name_at(book, sheet, place)), **array)
+        formula = tables.in_full(text, tables.name_at(book, sheet, place))
+        add(cell, "f", formulas.stored(formula), **array)
     else:
         cell.attrib.pop("cm", None)
         put_value(book, cell, text)

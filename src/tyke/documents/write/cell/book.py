@@ -43,6 +43,9 @@ class EditedBook:
             self._opened[part.lower()] = etree.fromstring(self.package.read(part), parser)
         return self._opened[part.lower()]
 
+    def is_open(self, part: str) -> bool:
+        return part.lower() in self._opened
+
     def remove(self, part: str) -> None:
         """Takes out a part that the workbook links to."""
         folder, slash, name = self.main.rpartition("/")

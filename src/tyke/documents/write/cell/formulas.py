@@ -11,18 +11,12 @@ from tyke.documents.workbook.formulas import shifted
 from tyke.documents.workbook.grid import cell_place
 
 TEXT = r'"[^"]*"'
-THIS_ROW = re.compile(rf"{TEXT}|(?P<table>[\w.]*)\[@(?:\[(?P<long>[^\]]*)\]|(?P<short>[^\]]*))\]")
 
 
-def stored(formula: str, table: str) -> str:
-    """`table` is the one that the cell is in. Excel takes a file with a bad formula for damaged."""
+def stored(formula: str) -> str:
+    """Excel takes a file with a bad formula for a damaged one, so that is refused."""
     from formualizer import ParserError, parse
     from xlsxwriter import Workbook
-
-    def spelled_out(match: re.Match[str]) -> str:
-        if match["table"] is None:
-            return match[0]
-        return f"{match['table'] or table}[[#This Row],[{match['long'] or match['short']}]]"
 
     try:
         parse(formula)
@@ -34,7 +28,7 @@ def stored(formula: str, table: str) -> str:
     # Newer functions are stored with a prefix, as in _xlfn.XLOOKUP, and XlsxWriter knows which.
     with Workbook(file := io.BytesIO(), {"in_memory": True, "use_future_functions": True}) as book:
         formula = re.sub(rf"({TEXT}|'[^']*')|[A-Za-z][\w.]*\(", _capitals, formula)
-        book.add_worksheet().write_formula(0, 0, THIS_ROW.sub(spelled_out, formula))
+        book.add_worksheet().write_formula(0, 0, formula)
     return fromstring(ZipFile(file).read("xl/worksheets/sheet1.xml")).findtext(".//{*}f", "")
 
 

@@ -48,6 +48,10 @@ def refreshed(book: EditedBook, sheet: str, place: Place) -> tuple[bytes, list[s
     if not has_formulas:
         return book.saved(), notes
     _ask_to_calculate(book.xml(book.main))
+    for part in book.sheets.values():
+        if b"<tableParts>" in book.package.read(part):
+            for tables in book.xml(part).iterfind("{*}tableParts"):
+                tables.set("count", str(len(tables)))  # the engine needs it; LibreOffice omits it
     data = book.saved()
     try:
         return calculated(data, formulas), notes

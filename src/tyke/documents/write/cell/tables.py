@@ -4,10 +4,54 @@ import re
 from typing import Any
 
 from tyke.core.errors import ToolError
-from tyke.documents.write.cell.book import EditedBook, Place, add, area_of, covers
+from tyke.documents.workbook.grid import cell_place
+from tyke.documents.write.cell.book import EditedBook, Place, add, area_of, covers, name_cells
 
 # The elements that hold a formula: in cells, names, rules and tables.
-FORMULAS = "f definedName formula formula1 formula2 calculatedColumnFormula totalsRowFormula"
+FORMULAS = [
+    f"{{*}}{tag}"
+    for tag in "f definedName formula formula1 formula2 calculatedColumnFormula totalsRowFormula".split()
+]
+BARE = re.compile(rb"(?:[>(=+*/&\s-]|[^\]],)\[")
+# Text, or a reference such as Sales[[#This Row],[Cost]], in which ' escapes the next sign.
+REFERENCE = re.compile(
+    r""""[^"]*"|(?P<table>[\w.]*)(?P<columns>\[(?:'.|[^\[\]']|\[(?:'.|[^\]'])*\])*\])""", re.DOTALL
+)
+
+
+def name_tables(book: EditedBook) -> None:
+    """Within a table, a formula may say [Cost] for Sales[Cost]. The engine needs the name."""
+    for grid in book.sheets.values():
+        if not book.package.related(grid, "table") or not BARE.search(book.package.read(grid)):
+            continue
+        name_cells(book.xml(grid))
+        for part in book.package.related(grid, "table"):
+            table = book.package.xml(part)
+            area, cells = area_of(table.attrib["ref"]), book.xml(grid).iter("{*}c")
+            roots = [cell for cell in cells if covers(area, cell_place(cell.get("r")))]
+            if BARE.search(book.package.read(part)):
+                roots.append(book.xml(part))
+            for root in roots:
+                for formula in root.iter(*FORMULAS):
+                    formula.text = formula.text and in_full(
+                        formula.text, table.attrib["displayName"]
+                    )
+
+
+def in_full(formula: str, table: str) -> str:
+    """With each reference to a column as a file stores it: [@Cost] is Sales[[#This Row],[Cost]]."""
+
+    def spelled_out(match: re.Match[str]) -> str:
+        columns = match["columns"]
+        if not columns or columns[1:-1].isdigit():  # [1] is another workbook
+            return match[0]
+        if columns.startswith("[@["):
+            columns = f"[[#This Row],{columns[2:]}"
+        elif columns.startswith("[@"):
+            columns = f"[[#This Row],[{columns[2:]}]"
+        return (match["table"] or table) + columns
+
+    return REFERENCE.sub(spelled_out, formula)
 
 
 def name_at(book: EditedBook, sheet: str, place: Place) -> str:
@@ -30,21 +74,22 @@ def rename_column(book: EditedBook, sheet: str, place: Place, name: str) -> bool
         raise ToolError("That cell heads a table's column, so it needs a name that no other has.")
     old = column.get("name").replace("_x000a_", "\n")
     column.set("name", name.replace("\n", "_x000a_"))
-    own = re.escape(table.attrib["displayName"])
-    reference = rf'(?is)"[^"]*"|(?<![\w.]){own}\[(?:\'.|[^\[\]\']|\[(?:\'.|[^\]\'])*\])*\]'
-
-    def renamed(match: re.Match[str]) -> str:
-        if match[0].startswith('"'):
-            return match[0]
-        return re.sub(f"(?i){re.escape(_bracketed(old))}", lambda _: _bracketed(name), match[0])
-
-    for each in book.parts:
-        if each.endswith(
-            ".xml"
-        ) and f"{table.attrib['displayName']}[".encode() in book.package.read(each):
-            for formula in book.xml(each).iter(*(f"{{*}}{tag}" for tag in FORMULAS.split())):
-                formula.text = formula.text and re.sub(reference, renamed, formula.text)
+    _rename_in_formulas(book, table.attrib["displayName"], old, name)
     return True
+
+
+def _rename_in_formulas(book: EditedBook, table: str, old: str, new: str) -> None:
+    def renamed(match: re.Match[str]) -> str:
+        if (match["table"] or "").casefold() != table.casefold():
+            return match[0]
+        return re.sub(f"(?i){re.escape(_bracketed(old))}", lambda _: _bracketed(new), match[0])
+
+    for part in book.parts:
+        if part.endswith(".xml") and (
+            book.is_open(part) or f"{table}[".encode() in book.package.read(part)
+        ):
+            for formula in book.xml(part).iter(*FORMULAS):
+                formula.text = formula.text and REFERENCE.sub(renamed, formula.text)
 
 
 def note_total(book: EditedBook, sheet: str, place: Place, cell: Any) -> None:

@@ -7,13 +7,15 @@ from typing import Any
 
 from tyke.core.errors import ToolError
 from tyke.documents.workbook.formats import BUILT_IN, number_format
+from tyke.documents.workbook.grid import cell_place
 from tyke.documents.write.cell.book import EditedBook, add
 from tyke.documents.write.cells import DAY_AND_MONTH, Formatted, notation_of, typed
-from tyke.documents.write.workbook import LONGEST_TEXT
+from tyke.documents.write.workbook import LONGEST_TEXT, formatted_width
 
 CLOCK = re.compile(r"([0-9]{1,4}):([0-5][0-9])(?::([0-5][0-9]))?")
 UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 FIRST_OWN_FORMAT = 164
+USUAL_WIDTH = 9
 
 
 def put_value(book: EditedBook, cell: Any, text: str) -> None:
@@ -64,6 +66,34 @@ def _put_number(book: EditedBook, cell: Any, given: Formatted, code: str) -> Non
     add(cell, "v", f"{number:.15g}")
     if not suits:
         _set_format(book, cell, given.code)
+        _widen(cell, formatted_width(given))
+
+
+def _widen(cell: Any, width: int) -> None:
+    """A number that does not fit its column shows as ###."""
+    root, number = cell.getroottree().getroot(), cell_place(cell.get("r"))[1] + 1
+    spans = root.findall("{*}cols/{*}col")
+    span = next((s for s in spans if int(s.get("min")) <= number <= int(s.get("max"))), None)
+    usual = root.find("{*}sheetFormatPr[@defaultColWidth]")
+    now = USUAL_WIDTH if usual is None else usual.get("defaultColWidth")
+    if float(now if span is None else span.get("width", now)) >= width:
+        return
+    if not spans:
+        root.find("{*}sheetData").addprevious(add(root, "cols"))
+    columns = root.find("{*}cols")
+    if span is None:
+        span = add(columns, "col", min=str(number), max=str(number))
+    for edge, other in (
+        ("max", number - 1),
+        ("min", number + 1),
+    ):  # its neighbours stay as they are
+        rest = deepcopy(span)
+        rest.set(edge, str(other))
+        if int(rest.get("min")) <= int(rest.get("max")):
+            columns.append(rest)
+    span.attrib.update({"min": str(number), "max": str(number)})
+    span.attrib.update({"width": str(width + 1), "customWidth": "1"})
+    columns[:] = sorted(columns, key=lambda each: int(each.get("min")))
 
 
 def _format_of(book: EditedBook, cell: Any) -> str:
