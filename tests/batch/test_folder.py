@@ -124,3 +124,9 @@ def test_a_folder_too_large_to_copy_is_named_as_such(work, rows, ws):
     )
     a, b = rows("output")
     assert "your changes do not show here: d/x" in a and "Name a smaller folder" in b
+
+
+def test_a_saved_query_goes_to_the_items_own_folder(work, ws):
+    (ws / "s.csv").write_text("shop,sales\nNorth,3\n")
+    work("-y", a=[call("query_table", path="s.csv", save_as="t.csv")])
+    assert "North" in written(ws)["1/t.csv"] and not (ws / "t.csv").exists()

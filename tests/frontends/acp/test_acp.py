@@ -113,6 +113,17 @@ async def test_text_and_thoughts_stream_and_a_read_has_its_location(editor, serv
 
 
 @on_a_loop
+async def test_a_saved_chart_is_shown_as_a_picture(editor, server, ws):
+    (ws / "s.csv").write_text("shop,sales\nNorth,3\nSouth,5\n")
+    server.script(call("query_table", path="s.csv", save_as="c.svg"), "Done.")
+    editor.answers = ["yes"]
+    await editor.open()
+    await editor.say("Chart it.")
+    assert "South | 5" in editor.asked[0][0].content[0].content.text
+    assert editor.calls[0].content[-1].content.mime_type == "image/png"
+
+
+@on_a_loop
 async def test_an_edit_is_asked_about_with_its_old_and_new_text(editor, server, ws):
     create = call("write_file", path="b.txt", content="new\n")
     server.script(EDIT, EDIT, create, "Done.")
