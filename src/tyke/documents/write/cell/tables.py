@@ -8,11 +8,9 @@ from tyke.documents.workbook.grid import cell_place
 from tyke.documents.write.cell.book import EditedBook, Place, add, area_of, covers, name_cells
 
 # The elements that hold a formula: in cells, names, rules and tables.
-FORMULAS = [
-    f"{{*}}{tag}"
-    for tag in "f definedName formula formula1 formula2 calculatedColumnFormula totalsRowFormula".split()
-]
-BARE = re.compile(rb"(?:[>(=+*/&\s-]|[^\]],)\[")
+TAGS = "f definedName formula formula1 formula2 calculatedColumnFormula totalsRowFormula"
+FORMULAS = [f"{{*}}{tag}" for tag in TAGS.split()]
+BARE = re.compile(rb"(?:[>(=+*/&\s-]|[^\]],)\[")  # a reference with no table before it
 # Text, or a reference such as Sales[[#This Row],[Cost]], in which ' escapes the next sign.
 REFERENCE = re.compile(
     r""""[^"]*"|(?P<table>[\w.]*)(?P<columns>\[(?:'.|[^\[\]']|\[(?:'.|[^\]'])*\])*\])""", re.DOTALL
