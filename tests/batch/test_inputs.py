@@ -158,7 +158,7 @@ def test_an_index_column_with_no_name_is_kept(load):
         ("in.xlsx", "id,text\n", "cannot be read as a workbook"),
         ("in.xls", b"\xd0\xcf\x11\xe0\0", "Save it again as xlsx"),
         ("in.jsonl", '{"text": "a"}\n{"text": \n', "line 2 is not JSON"),
-        ("in.json", '[\n\n{"text": "a"},\n]', "line 4 is not JSON"),
+        ("in.json", '[\n\n{"text": "a"},\n,]', "line 4 is not JSON"),
         ("in.txt", "text\0more", "line 1 has a NUL byte"),
         ("in.jsonl", '{"body": "a"}\n{"more": 1}', "Its columns are: body, more."),
         ("in.txt", "a" * 10_000_001, "line 1 is over 10 MB"),

@@ -273,7 +273,7 @@ def test_a_description_gives_few_values_and_no_samples(ws):
         ("e.csv", "\n", "e.csv: it is empty"),
         ("e.csv", "a,b\n1,2\n1,2,3\n", "e.csv: line 3 has 3 cells"),
         ("e.xlsx", "a,b\n", "cannot be read as a workbook"),
-        ("e.jsonl", '{"a":' * 5000, "nested more than"),
+        ("e.jsonl", '{"a":' * 5000 + "1" + "}" * 5000, "nested more than"),
         ("e.csv", "a," * 2000 + "\n", "the limit is 900"),
     ],
     ids=lambda value: str(value)[:20],

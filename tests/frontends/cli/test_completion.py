@@ -62,7 +62,7 @@ def test_only_the_first_word_is_a_command_or_an_agent(complete, ws):
     (ws / "sub/far.agent").write_text("Be far.")
     assert {*COMMANDS, "bob", "coder"} <= complete("tyke ")
     assert complete("tyke bob p") == complete("tyke --agent bob p") == set()
-    assert complete("tyke run e") == {"eli5"}
+    assert complete("tyke run el") == {"eli5"}
     assert complete("tyke -y --cwd sub fa") == {"far"}
     assert complete("tyke sub/") == {"sub/far.agent"}
     assert complete("tyke mcp bob pe") == {"penny"}

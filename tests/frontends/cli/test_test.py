@@ -131,7 +131,7 @@ def test_an_agents_own_tasks_are_found_by_its_name(tyke, server, ws, header, fil
         ({"prompt": "x", "calls": [{"grep": "x"}]}, 'each of "calls" must be'),
         ({"prompt": "x", "calls": [{"grep": {"pattern": "("}}]}, "not a regular expression"),
         ({"prompt": "x", "folder": "nowhere"}, "no folder"),
-        pytest.param("[" * 5000, "nested", id="deep"),
+        pytest.param("[" * 5000 + "]" * 5000, "nested", id="deep"),
         ({"prompt": "x", "files": {"a": 1}}, "must be text"),
         ({"prompt": "x", "files": {"../a": ""}}, "inside the workspace"),
         ({"prompt": "x", "files": {"a": "", "a/b": ""}}, "both a file and a folder"),

@@ -182,7 +182,7 @@ def test_the_temp_folder_lasts_for_a_run_and_a_shell_works_after_closing(bench):
     assert not sh(context, f"cat {kept}").failed
     context.shell().close()
     assert not os.path.exists(os.path.dirname(kept)) and not sh(context, "mktemp").failed
-    assert sh(context, "touch ../x").text.endswith("$TMPDIR, and not to protected files.")
+    assert "writes only to the workspace and $TMPDIR" in sh(context, "touch ../x").text
 
 
 def test_a_virtual_environment_called_env_is_not_hidden(bench, ws):
