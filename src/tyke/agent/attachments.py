@@ -24,21 +24,28 @@ LARGEST = 10_000_000  # of text or images. A document's file may be larger than 
 MOST_FILES = 1_000
 TOO_LARGE = f"is over {LARGEST // 10**6} MB. Send a part, or let the agent's tools read it."
 
+Upload = tuple[str, bytes]  # the name and content of a file that is not on disk
+
 
 def compose(
     words: str,
     piped: bytes = b"",
-    files: Sequence[Path] = (),
+    files: Sequence[Path | Upload] = (),
     root: Path | None = None,
     context: ToolContext | None = None,
 ) -> list[Part]:
-    """Each of `files` is a file, a folder or a pattern, under `root` or else the current folder.
+    """Each of `files` is an upload, or a file, folder or pattern under `root` or the current one.
 
     They pass the gate of `context`, which `Session.compose` supplies.
     """
     texts, images = [Text(words)] if words.strip() else [], []
     try:
-        contents = [each for path in files for each in _attached(path, root or Path(), context)]
+        contents: list[tuple[str, str | Image]] = []
+        for file in files:
+            if isinstance(file, Path):
+                contents += _attached(file, root or Path(), context)
+            else:
+                contents.append((file[0], _uploaded_content(*file)))
         if piped:
             contents.append(("", _content("The input", piped, LARGEST)))
     except ToolError as error:
@@ -212,7 +219,7 @@ def file_content(name: str, path: Path, context: ToolContext | None = None) -> s
     try:
         with path.open("rb") as file:  # it may be a pipe, as with <(command)
             head = file.read(read.HEAD)
-            largest = read.LARGEST if read.is_document(head, name) else LARGEST
+            largest = _largest(name, head)
             return _content(name, head + file.read(largest), largest)
     except OSError as error:
         raise ToolError(f"Cannot attach {name}: {error.strerror}.") from None
@@ -231,6 +238,16 @@ def _packed_content(name: str, path: Path, context: ToolContext | None) -> str |
     document = packed.whole(allowed, lambda member, _: left_out.append(member))
     _tell_left_out(name, left_out)
     return document.text.strip()
+
+
+def _uploaded_content(name: str, data: bytes) -> str | Image:
+    return _content(name, data, _largest(name, data))
+
+
+def _largest(name: str, data: bytes) -> int:
+    from tyke.documents import read
+
+    return read.LARGEST if read.is_document(data[: read.HEAD], name) else LARGEST
 
 
 def _content(name: str, data: bytes, largest: int) -> str | Image:

@@ -55,7 +55,7 @@ def extensions(
 ) -> list[Extension]:
     """Fresh extensions for one run. Each is imported only for an agent that needs it."""
     home, guest, small = agent.home, options.guest, capabilities.small
-    names_servers = bool(agent.mcp_servers or agent.mcp_tools)
+    names_servers = bool(agent.mcp_servers or agent.mcp_tools or options.mcp_servers)
     acts = bool(tool_names or functions or agent.agents or names_servers)  # else a text filter
     trusted = acts and not guest  # a guest's agent runs no code of its own, and reads none of ours
     at_home = trusted and bool(tool_names)

@@ -1,5 +1,6 @@
 """What a conversation records of how it was set up, and how it goes on with that."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +16,14 @@ from tyke.tools.catalog import select
 
 
 def setup(options: Options, agent: str, model: str, tools: Sequence[str]) -> Json:
-    """What to record. Rights are not among it: they are given afresh each time."""
+    """What to record. Rights, but for the folders, are not among it: they are given afresh."""
     return {
         "agent": agent,
         "model": model,
         "tools": list(tools),
         "own_tools": options.tools is None,
         "functions": [str(path.resolve()) for path in options.functions],
+        "add_dirs": [*map(str, options.add_dirs)],
         "system": options.system,
         "tool_mode": options.tool_mode,
     }
@@ -35,6 +37,10 @@ def load(options: Options, root: Path, agent: AgentSpec | None) -> tuple[Options
         conversation = Conversation.load(logs.locate(root, options.resume or ""))
     conversation.path = conversation.path if options.log else None
     recorded = conversation.state.get("setup", {})
+    # One that is gone stays out, as does one that has become a link to somewhere else.
+    folders = map(Path, recorded.get("add_dirs", ()))
+    kept = [folder for folder in folders if os.path.isdir(folder) and folder.resolve() == folder]
+    options = replace(options, add_dirs=(*kept, *options.add_dirs))
     if not options.model and not options.provider:
         tool_mode = options.tool_mode or recorded.get("tool_mode")
         options = replace(options, model=recorded.get("model"), tool_mode=tool_mode)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import json
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tyke.agent import attachments, build, logs, model_choice, resume
 from tyke.agent.host import Host
@@ -29,14 +30,17 @@ from tyke.core.messages import Image, Message, Part, Text, ToolCall, ToolResult
 from tyke.core.model import Capabilities, Model, Request
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
-from tyke.safety.policy import Mode
+from tyke.safety.policy import MODES, Mode, lowest
 from tyke.safety.secrets import Secrets
-from tyke.safety.workspace import Workspace
+from tyke.safety.workspace import Workspace, in_git
 from tyke.spec import agent_file, lookup
 from tyke.spec.agent_file import AgentSpec
 from tyke.tools.base import ToolContext
 from tyke.tools.catalog import select
 from tyke.tools.extension import Extension
+
+if TYPE_CHECKING:
+    from tyke.agent.function_files import FunctionFile
 
 MAX_TURNS = 30
 CODER_TURNS = 1000
@@ -67,6 +71,8 @@ class Session:
             raise UsageError(f"The workspace {root} is not a folder.")
         if conversation is None and options.resume is not None:
             options, conversation = resume.load(options, root, agent)
+        added = (Path(os.path.realpath(os.path.expanduser(path))) for path in options.add_dirs)
+        options = replace(options, add_dirs=tuple(dict.fromkeys(added)))
         self.options, self.host, self.extensions = options, host or Host(), tuple(extensions)
         self.conversation = conversation or logs.start(root, logged=options.log)
         self.settings = Settings(root, options.keys, ask)
@@ -75,7 +81,7 @@ class Session:
         )
         self.functions = tuple(functions)
         if options.functions:
-            from tyke.agent.toolsets import load_functions
+            from tyke.agent.function_files import load_functions
 
             for path in options.functions:
                 self.functions += tuple(load_functions(path))
@@ -84,6 +90,10 @@ class Session:
         self.workspace = self.host.workspace or Workspace(
             root, self.agent.home, tuple(protect), build.permissions(self.settings, project)
         )
+        for folder in () if self.host.workspace else options.add_dirs:
+            self.workspace = self.workspace.adding(folder)
+        if code := [path for file in self.function_files() for path in file.sources]:
+            self.workspace = replace(self.workspace, protect=(*self.workspace.protect, *code))
         if own := self.agent.rules:  # a sub-agent's workspace already has its parent's
             theirs = self.workspace.permissions
             self.workspace = replace(self.workspace, permissions=theirs | own if theirs else own)
@@ -93,6 +103,8 @@ class Session:
         self.conversation.messages = redacted(self.conversation.messages, self.redact)
         self.tool_names = _tool_names(self.agent, options)
         self.warnings = [*self.settings.warnings, *self.agent.warnings]  # told at the next turn
+        if options.mode and self.mode != options.mode and not self.host.budget:  # no sub-agent
+            self.warnings.append(self._mode_limit)
         self.resources = Resources(shared=Resources())
         self._lasting = True  # whether they outlive a run
         self._model = [model] if model else []  # opened at first use, and shared with forks
@@ -108,8 +120,26 @@ class Session:
         return self.agent.schema if self.options.schema is None else self.options.schema
 
     @property
+    def task(self) -> str:
+        """The header's prompt, which opens a conversation that is given no other."""
+        return "" if self.conversation.messages else self.agent.task
+
+    @property
     def mode(self) -> Mode:
-        return self.chosen_mode or self.usual_mode
+        return lowest(self.chosen_mode or self.usual_mode, self.agent.mode)
+
+    @property
+    def modes(self) -> tuple[Mode, ...]:
+        """Those that the agent's header leaves open."""
+        return MODES[: MODES.index(self.agent.mode or "yolo") + 1]
+
+    def check_mode(self, mode: str) -> None:
+        if mode not in self.modes:
+            raise UsageError(self._mode_limit)
+
+    @property
+    def _mode_limit(self) -> str:
+        return f"{self.agent.path}: its `mode` allows no more than {self.agent.mode}."
 
     @property
     def chosen_mode(self) -> Mode | None:
@@ -122,18 +152,18 @@ class Session:
     @property
     def usual_mode(self) -> Mode:
         """The mode when the user chose none. A small model may take a question for an order."""
-        if self._small:
-            return "ask"
-        return self.options.usual_mode or self.folder_mode
+        usual = self.options.usual_mode or self.folder_mode
+        return lowest(usual, "ask" if self._small else None, self.agent.mode)
 
     @property
     def folder_mode(self) -> Mode:
-        return "auto" if self.workspace.in_git else "ask"
+        return "auto" if all(map(in_git, self.workspace.roots)) else "ask"
 
     @property
     def inherited_options(self) -> Options:
         """For a session that works for this one. It gets this mode, or `ask` for a small model."""
-        return replace(self.options, mode=self.chosen_mode, usual_mode=self.usual_mode)
+        chosen = self.mode if self.chosen_mode else None
+        return replace(self.options, mode=chosen, usual_mode=self.usual_mode)
 
     @property
     def model_choice(self) -> model_choice.NamedModel:
@@ -146,9 +176,30 @@ class Session:
             self._model.append(model_choice.open_model(*choices))
         return self._model[0]
 
+    def function_files(self) -> list[FunctionFile]:
+        """Those that the header adds, as they are now. Nothing in them is run."""
+        agent, options = self.agent, self.options
+        if not (agent.functions and agent.path) or options.guest or options.tools == ("none",):
+            return []
+        from tyke.agent.function_files import FunctionFile
+
+        given = [path.resolve() for path in options.functions]
+        return [FunctionFile(path, agent.path) for path in agent.functions if path not in given]
+
+    def all_functions(self, io: RunIO, *, dry_run: bool = False) -> list[Callable[..., Any]]:
+        """The header's functions, once they are trusted, and then those that were given."""
+        functions: list[Callable[..., Any]] = []
+        for file in self.function_files():
+            if dry_run and not file.trusted:
+                io.emit(Notice(f"{file.refusal} Its functions are left out.", "warn"))
+            else:
+                file.confirm(io)
+                functions += self.resources.shared.get(f"functions {file.digest}", file.load)
+        return [*functions, *self.functions]
+
     def settle_mode(self, cancel: CancelToken) -> None:
         """Learn the model's size before a turn, if `mode` hangs on it. Nothing is downloaded."""
-        if self.chosen_mode or self.mode == "ask":
+        if self.chosen_mode or self.mode != "auto":
             return
         from tyke.models.toolcalling.strategies import expected
 
@@ -179,10 +230,11 @@ class Session:
         words: str,
         io: RunIO,
         piped: bytes = b"",
-        files: Sequence[Path] = (),
+        files: Sequence[Path | attachments.Upload] = (),
         root: Path | None = None,
     ) -> list[Part]:
         """A prompt, with those of `files` that the rules and hooks let through."""
+        words = words if words.strip() else self.task
         with attachments.reading(io, self.options.timeout):
             return attachments.compose(words, piped, files, root, self.gate(io) if files else None)
 
@@ -221,10 +273,12 @@ class Session:
         return twin
 
     def with_options(self, **changes: Any) -> Session:
-        """The same agent, model and conversation under other options."""
+        """The same agent and conversation under other options."""
         twin = self.fork(conversation=self.conversation)
         twin.options = replace(self.options, **changes)
         twin.tool_names = _tool_names(self.agent, twin.options)
+        if twin.options.model != self.options.model:
+            twin._model = []
         return twin
 
     def switched(self, **changes: Any) -> Session:
@@ -331,7 +385,7 @@ class Session:
     def reply(self, request: Request, run: RunContext) -> Message:
         send = partial(self._runner.reply, send=run.metered(self.model))
         message = compaction.reply(self.model, request, run, send)
-        if not self.chosen_mode and self.mode != "ask" and self.model.connect(run).small:
+        if not self.chosen_mode and self.mode == "auto" and self.model.connect(run).small:
             self._small = True  # a fallback has taken over
             self._runner.context = replace(self._runner.context, mode=self.mode)
             run.emit(Notice(f"That is a small model, so the mode is {self.mode}.", "warn"))
@@ -391,7 +445,7 @@ class Session:
             root=self.workspace.root,
             host=self.host,
             tool_names=self.tool_names,
-            functions=self.functions,
+            functions=self.all_functions(run, dry_run=fields.get("dry_run", False)),
             capabilities=capabilities,
             delegate=self._delegate,
         )

@@ -88,7 +88,8 @@ def open_context(
     if (agent.tools or options.tools) and not options.guest:
         from tyke.safety.known_secrets import learn_workspace
 
-        learn_workspace(secrets, workspace.root)
+        for root in workspace.roots:
+            learn_workspace(secrets, root)
     context = ToolContext(
         workspace,
         run,

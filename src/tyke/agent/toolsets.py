@@ -1,15 +1,10 @@
 """The extensions that only offer tools."""
 
-import inspect
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from tyke.core.errors import UsageError
 from tyke.core.messages import Message
 from tyke.core.plugins import PluginError
 from tyke.tools import seen
@@ -67,30 +62,3 @@ class Learnt(Extension):
         home = context.workspace.home
         if self._key in context.run.conversation.state or (home and (home / self._folder).is_dir()):
             yield from import_module(self._module).learnt(context)
-
-
-def load_functions(path: Path) -> list[Callable[..., Any]]:
-    """Those in `__all__`, or else the public ones that the file itself defines."""
-    if not path.is_file():
-        raise UsageError(f"There is no file {path} for --functions.")
-    module = ModuleType(f"tyke_functions_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses and type hints look for it there
-    sys.path.append(str(path.parent))  # for its neighbours
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        import traceback
-
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
-        raise UsageError(f"{path}, line {line}: {type(error).__name__}: {error}") from error
-    found = {
-        name: value
-        for name, value in vars(module).items()
-        if callable(value) and inspect.isroutine(inspect.unwrap(value))
-    }
-    own = [n for n in found if found[n].__module__ == module.__name__ and not n.startswith("_")]
-    if functions := [found[name] for name in getattr(module, "__all__", own) if name in found]:
-        return functions
-    raise UsageError(f"{path} defines no public function.")

@@ -9,10 +9,11 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tyke.agent.session import Session
 from tyke.api import arguments
+from tyke.api.arguments import Files, RunOptions, TypedOutput
 from tyke.api.result import WORDINGS, Result, RunError, RunRecord
 from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
@@ -22,6 +23,7 @@ from tyke.core.events import Answer, Event, Question, RunEnd, RunIO
 from tyke.core.limits import UsageLimits
 from tyke.core.messages import Json
 from tyke.core.model import Think
+from tyke.models import registry
 from tyke.safety.policy import Mode
 from tyke.spec.agent_file import AgentSpec
 from tyke.tools.awaiting import resolve
@@ -33,7 +35,6 @@ if TYPE_CHECKING:
     from tyke.testing import ScriptedModel
 
 Approve = Callable[[str, str], bool | str | Awaitable[bool | str]]
-Files = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 class Agent:
@@ -47,10 +48,12 @@ class Agent:
         model: str | ScriptedModel | None = None,
         schema: Any = None,
         cwd: str | PathLike[str] | None = None,
+        add_dirs: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
         mode: Mode | None = None,
         max_turns: int | None = None,
         approve: Approve | None = None,
         extensions: Sequence[Extension] = (),
+        mcp_servers: Mapping[str, Mapping[str, Any]] | None = None,
         api_key: str | None = None,
         base_url: str | None = None,
         fallback: str | Sequence[str] = (),
@@ -72,12 +75,14 @@ class Agent:
                 `list[date]`, a JSON Schema, or names such as `"vendor, total float"`.
                 `result.data` gives the answer in that form.
             cwd: The workspace, which tools may read and change.
+            add_dirs: Further folders of the workspace.
             mode: What runs without asking: preview, plan, ask, auto or yolo.
             max_turns: The most replies of the model in one run.
             approve: `approve(title, detail)` says whether a call may run, and may be async.
                 True allows it. Text is read as if typed at a terminal, so all but `y` and `yes`
                 is a no, with that reason. Without it, a call that needs approval ends the run.
             extensions: Instances of Extension. All the runs of this agent share them.
+            mcp_servers: MCP servers by name, each as it is written in `.mcp.json`.
             api_key: The key for `model`, in place of its provider's variable.
             base_url: The address of the model's server.
             fallback: Models to try when `model` cannot be reached.
@@ -99,9 +104,9 @@ class Agent:
             base_url=base_url,
             fallback=fallback,
             allow_hosts=allow_hosts,
+            mcp_servers=mcp_servers or {},
         )
-        if not (isinstance(model, str | None) or hasattr(model, "name")):
-            raise UsageError(f"`model` must be text such as provider:name, not {model!r}.")
+        arguments.check_model(model)
         given = tools.split(",") if isinstance(tools, str) else list(tools or ())
         extensions = list(extensions)
         names = tuple(tool.strip() for tool in given if isinstance(tool, str))
@@ -116,6 +121,8 @@ class Agent:
             model=model if isinstance(model, str | None) else model.name,  # sub-agents follow it
             schema=json_schema,
             cwd=Path(cwd) if cwd else None,
+            add_dirs=arguments.folders_of(add_dirs),
+            mcp_servers=dict(mcp_servers or {}),
             mode=mode,
             max_turns=max_turns,
             api_key=api_key,
@@ -137,8 +144,10 @@ class Agent:
             agent=inline,
             model=None if isinstance(model, str) else model,
             functions=functions,
-            extensions=[*extensions, *filter(None, [self._typed])],
+            extensions=extensions,
         )
+        for warning in self._session.agent.warnings:
+            warnings.warn(warning, stacklevel=2)
 
     @classmethod
     def load(cls, name: str | PathLike[str], **options: Any) -> Agent:
@@ -147,23 +156,26 @@ class Agent:
 
     def run(
         self,
-        prompt: str,
+        prompt: str = "",
         *,
         files: Files = (),
         after: Result | None = None,
         history: Sequence[Json] | None = None,
         approve: Approve | None = None,
         on_event: Callable[[Json], object] | None = None,
+        **own: Unpack[RunOptions],
     ) -> Result:
         """Run on this thread until there is an answer. Raises RunError if there is none.
 
         Args:
-            prompt: The task.
-            files: Attachments: text, documents, images, folders or patterns.
+            prompt: The task. Left out, it is the `prompt` of the agent's file.
+            files: Attachments: text, documents, images, folders or patterns. One that is not on
+                disk is `(name, bytes)`.
             after: A result whose conversation to continue, with its to-dos and approvals.
             history: The `messages` of an earlier result, perhaps from another process.
             approve: For this run, in place of the agent's.
             on_event: Called with each event, as the dict that `--json` prints.
+            own: A `model`, `schema`, `max_turns`, `timeout` or `max_cost` for this run alone.
         """
         arguments.check_types(on_event=on_event or None)
         cancel = CancelToken()
@@ -172,7 +184,8 @@ class Agent:
             if on_event:
                 resolve(on_event(encode(event)), CancelToken())
 
-        finish = self._job(prompt, files, after, history, approve)(RunIO(emit, None, cancel))
+        job = self._job(prompt, files, after, history, approve, own)
+        finish = job(RunIO(emit, None, cancel))
         try:
             return finish()
         except RunError as error:
@@ -182,20 +195,23 @@ class Agent:
 
     async def arun(
         self,
-        prompt: str,
+        prompt: str = "",
         *,
         files: Files = (),
         after: Result | None = None,
         history: Sequence[Json] | None = None,
         approve: Approve | None = None,
         on_event: Callable[[Json], object] | None = None,
+        **own: Unpack[RunOptions],
     ) -> Result:
         """As `run`, without blocking the loop. Cancelling the task stops the run.
 
         Async tools, an async `approve` and `on_event` run on the caller's loop.
         """
         arguments.check_types(on_event=on_event or None)
-        events = self.astream(prompt, files=files, after=after, history=history, approve=approve)
+        events = self.astream(
+            prompt, files=files, after=after, history=history, approve=approve, **own
+        )
         try:
             async for event in events:
                 if on_event and inspect.isawaitable(handled := on_event(event)):
@@ -206,12 +222,13 @@ class Agent:
 
     def stream(
         self,
-        prompt: str,
+        prompt: str = "",
         *,
         files: Files = (),
         after: Result | None = None,
         history: Sequence[Json] | None = None,
         approve: Approve | None = None,
+        **own: Unpack[RunOptions],
     ) -> EventStream:
         """The events of a run on another thread, as dicts. The last has the type `outcome`.
 
@@ -220,22 +237,23 @@ class Agent:
         from tyke.api.streams import EventStream
         from tyke.core.handle import RunHandle
 
-        return EventStream(RunHandle(self._job(prompt, files, after, history, approve)))
+        return EventStream(RunHandle(self._job(prompt, files, after, history, approve, own)))
 
     def astream(
         self,
-        prompt: str,
+        prompt: str = "",
         *,
         files: Files = (),
         after: Result | None = None,
         history: Sequence[Json] | None = None,
         approve: Approve | None = None,
+        **own: Unpack[RunOptions],
     ) -> AsyncEventStream:
         """As `stream`, for `async for`."""
         from tyke.api.streams import AsyncEventStream
         from tyke.core.handle import RunHandle
 
-        return AsyncEventStream(RunHandle(self._job(prompt, files, after, history, approve)))
+        return AsyncEventStream(RunHandle(self._job(prompt, files, after, history, approve, own)))
 
     def map(
         self,
@@ -260,7 +278,7 @@ class Agent:
         from tyke.batch.run import map_items
 
         return map_items(
-            self._session,
+            self._session.fork(extensions=[self._typed] if self._typed else []),
             items,
             prompt=prompt,
             output=output,
@@ -276,16 +294,17 @@ class Agent:
         after: Result | None,
         history: Sequence[Json] | None,
         approve: Approve | None,
+        own: RunOptions,
     ) -> Callable[[RunIO], Finish]:
         """One run, for any thread. Mistakes in the arguments are raised here and now."""
         if not isinstance(prompt, str):
             raise UsageError(f"The prompt must be text, not {type(prompt).__name__}.")
-        arguments.check_types(files=files, after=after or None, approve=approve or None)
-        paths = [Path(each) for each in ([files] if isinstance(files, str | PathLike) else files)]
+        arguments.check_types(after=after or None, approve=approve or None)
+        attached = arguments.files_of(files)
         if after and history is not None:
             raise UsageError("Give either `after` or `history`, not both.")
         approve, bill = approve or self._approve, UsageLimits(replies=[])
-        session = self._session.fork(host=replace(self._session.host, budget=bill))
+        session, typed = self._for_run(arguments.run_options(own), bill)
         conversation = session.conversation
         if after:
             conversation.messages = list(after._record.conversation.messages)
@@ -298,16 +317,46 @@ class Agent:
         def job(io: RunIO) -> Finish:
             ask = partial(_ask, approve, io.cancel) if approve else None
             io = replace(io, ask=ask, wordings=WORDINGS)
-            end = session.run(session.compose(prompt, io, files=paths), io)
-            return partial(self._finish, end, RunRecord(conversation, bill.replies or ()))
+            end = session.run(session.compose(prompt, io, files=attached), io)
+            return partial(_finish, end, RunRecord(conversation, bill.replies or ()), typed)
 
         return job
 
-    def _finish(self, end: RunEnd, record: RunRecord) -> Result:
-        if end.status != "done":
-            raise RunError.of(end, record)
-        convert = self._typed.convert if self._typed else None
-        return Result(end.text, end.usage, end.changed, record, convert)
+    def _for_run(
+        self, changes: dict[str, Any], bill: UsageLimits
+    ) -> tuple[Session, TypedOutput | None]:
+        """A new conversation under the run's own options, and the type of its answer."""
+        typed, model, script = self._typed, changes.get("model"), None
+        if "schema" in changes:
+            changes["schema"], typed = arguments.output_of(changes["schema"])
+        if isinstance(model, str):
+            self._check_provider(model)
+            changes["scripted"] = False
+        elif model:
+            script = model
+            changes |= {"model": script.name, "scripted": True}
+        arguments.check(replace(self._session.options, **changes))
+        host = replace(self._session.host, budget=bill)
+        session = self._session.with_options(**changes)
+        return session.fork(model=script, host=host, extensions=[typed] if typed else []), typed
+
+    def _check_provider(self, model: str) -> None:
+        """A key must not go to another provider, nor data that was meant for `base_url`."""
+        session = self._session
+        if session.options.api_key or session.options.base_url:
+            names, endpoints = (session.model_choice.name, model), session.settings.endpoints
+            ours, theirs = (registry.split(name, None, endpoints)[0] for name in names)
+            if ours != theirs:
+                raise UsageError(
+                    f"The `model` {model} has another provider than the one that this agent's "
+                    "`api_key` and `base_url` are for. Make a second Agent for it."
+                )
+
+
+def _finish(end: RunEnd, record: RunRecord, typed: TypedOutput | None) -> Result:
+    if end.status != "done":
+        raise RunError.of(end, record)
+    return Result(end.text, end.usage, end.changed, record, typed.convert if typed else None)
 
 
 def _ask(approve: Approve, cancel: CancelToken, question: Question) -> Answer:

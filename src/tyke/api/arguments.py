@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
+from tyke.agent.attachments import Upload
 from tyke.api.result import Result
 from tyke.config.options import Options
-from tyke.core.errors import UsageError
+from tyke.core.errors import UsageError, suggest
 from tyke.core.messages import Json
 from tyke.core.model import THINK, Request
 from tyke.safety.policy import MODES
@@ -19,14 +20,31 @@ from tyke.spec.agent_file import read_schema
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 
+if TYPE_CHECKING:
+    from tyke.testing import ScriptedModel
+
+Files = str | PathLike[str] | Upload | Sequence[str | PathLike[str] | Upload]
+
 TYPES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("instructions", "cwd"), (str | PathLike, "text or a Path")),
     **dict.fromkeys(("tools", "extensions", "fallback", "allow_hosts"), (Iterable, "a list")),
     **dict.fromkeys(("approve", "on_event"), (Callable | None, "a function")),
     **dict.fromkeys(("api_key", "base_url"), (str | None, "text")),
     "files": (Iterable | PathLike, "a path or a list"),
+    "add_dirs": (Iterable | PathLike, "a path or a list"),
+    "mcp_servers": (Mapping, 'a dict, such as {"git": {"command": "mcp-server-git"}}'),
     "after": (Result | None, "a Result"),
 }
+
+
+class RunOptions(TypedDict, total=False):
+    """The arguments of `Agent` that one run may have its own of. None keeps the agent's."""
+
+    model: "str | ScriptedModel | None"
+    schema: Any
+    max_turns: int | None
+    timeout: float | None
+    max_cost: float | None
 
 
 class TypedOutput(Extension):
@@ -77,6 +95,53 @@ def check_types(**given: Any) -> None:
         kind, wanted = TYPES[name]
         if not isinstance(value, kind):
             raise UsageError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
+
+
+def check_model(model: Any) -> None:
+    if not (isinstance(model, str | None) or hasattr(model, "name")):
+        raise UsageError(f"`model` must be text such as provider:name, not {model!r}.")
+
+
+def run_options(given: RunOptions) -> dict[str, Any]:
+    known = RunOptions.__annotations__
+    for name in given.keys() - known:
+        hint = suggest(name, known) or f" Of the agent's, it takes {', '.join(known)}."
+        raise TypeError(f"A run has no argument `{name}`.{hint}")
+    check_model(given.get("model"))
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def files_of(given: Any) -> list[Path | Upload]:
+    check_types(files=given)
+    if isinstance(given, str | bytes | PathLike) or _is_upload(given):
+        given = [given]
+    files: list[Path | Upload] = []
+    for each in given:
+        if isinstance(each, str | PathLike):
+            files.append(Path(each))
+        elif _is_upload(each) and isinstance(each[0], str | PathLike) and each[0]:
+            files.append((str(each[0]), bytes(each[1])))
+        else:
+            parts = each if isinstance(each, tuple) else [each]
+            kinds = ", ".join(type(part).__name__ for part in parts)
+            raise UsageError(f"`files` takes paths and (name, bytes), not ({kinds}).")
+    return files
+
+
+def _is_upload(given: Any) -> bool:
+    match given:
+        case (_, bytes() | bytearray() | memoryview()):
+            return True
+    return False
+
+
+def folders_of(given: Any) -> tuple[Path, ...]:
+    check_types(add_dirs=given)
+    folders = [given] if isinstance(given, str | PathLike) else list(given)
+    for each in folders:
+        if not isinstance(each, str | PathLike):
+            raise UsageError(f"`add_dirs` takes paths, not {type(each).__name__}.")
+    return tuple(map(Path, folders))
 
 
 def check_functions(functions: Sequence[Any]) -> None:

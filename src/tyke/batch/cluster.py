@@ -88,11 +88,13 @@ class Cluster:
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise TykeError(f"Cannot join a Ray cluster at {self._address}: {cause}") from error
+        # The header's functions were trusted here, and a node has nobody to ask.
+        files = [*(file.path for file in session.function_files()), *session.options.functions]
         options = replace(
             session.inherited_options,
             cwd=session.workspace.root,
             model=session.model_choice[0],
-            functions=tuple(path.resolve() for path in session.options.functions),
+            functions=tuple(path.resolve() for path in files),
         )
         kind: Any = ray.remote(Node)
         for node in ray.nodes():  # type: ignore[no-untyped-call]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tyke.agent.prompt import own_sections
 from tyke.agent.session import Session
+from tyke.core.events import RunIO
 from tyke.core.messages import Json
 from tyke.spec.agent_file import LARGEST_KEPT, AgentSpec, read, split
 from tyke.spec.lookup import BUNDLED
@@ -71,7 +72,7 @@ def _setup(
     session: Session, agent: AgentSpec, prompt: str, instructions: list[str], tools: object
 ) -> Setup:
     options, sources = session.options, []
-    for function in session.functions:
+    for function in session.all_functions(RunIO()):
         with suppress(OSError, TypeError):  # one that was typed at a prompt has none
             sources.append(inspect.getsource(function))
     model: object = session.model.name
@@ -85,7 +86,7 @@ def _setup(
     parts = {
         "agent": [instructions, options.system, agent.temperature, agent.agents],
         "model": model,
-        "tools": [tools, sources, sorted(agent.mcp_servers)],
+        "tools": [tools, sources, sorted(agent.mcp_servers | options.mcp_servers)],
         "schema": session.schema,
         "prompt": prompt,
     }

@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from os import PathLike
 from pathlib import Path
@@ -78,6 +78,7 @@ class ItemFailure(Notice):
 
 class Batch:
     def __init__(self, session: Session, job: BatchJob, io: RunIO) -> None:
+        job = replace(job, prompt=job.prompt or session.task)
         self.session, self.job, self.io = session, job, io
         self.template, self.tally = PromptTemplate(job.prompt), Tally()
         self.gate = session.gate(io)
@@ -107,6 +108,7 @@ class Batch:
         self.tally.total = min(self._size, job.limit or self._size)
         if not self._size:
             return
+        session.all_functions(self.io)  # no item can ask for trust
         self._hire()
         setup = setup_of(session, job.prompt)
         if job.output:

@@ -16,6 +16,7 @@ class Options:
 
     agent: str | None = None  # a name or a path
     cwd: Path | None = None  # the workspace
+    add_dirs: tuple[Path, ...] = ()  # further folders of it
     system: str | None = None  # extra instructions
     schema: Json | None = None
 
@@ -36,6 +37,7 @@ class Options:
     tools: tuple[str, ...] | None = None  # names and sets, or +name and -name
     functions: tuple[Path, ...] = ()
     mcp: bool = True  # whether MCP servers may start
+    mcp_servers: Json = field(default_factory=dict)  # the program's own, which need no trust
     mode: Mode | None = None
     usual_mode: Mode | None = None  # with no `mode`: the default, in place of the folder's own
     allow_hosts: tuple[str, ...] = ()
@@ -59,4 +61,4 @@ class Options:
         unset: dict[str, Any] = dict.fromkeys(
             ("system", "schema", "tools", "resume", "timeout", "max_turns")
         )
-        return replace(self, cwd=cwd, functions=(), mcp=False, log=False, **unset)
+        return replace(self, cwd=cwd, functions=(), mcp=False, mcp_servers={}, log=False, **unset)

@@ -20,7 +20,7 @@ KEY = r"(?(prose)(?!(?:user|assistant|context|examples?|commentary):))[\w-]+ ?:"
 RIGHTS = r" *[\w-]*(?:tools|permissions?|hosts) ?[:=]|(?-i:tools) "  # mistyped, yet never text
 EXAMPLE = rf"<example>(?:(?!<example>|\n(?:{RIGHTS}))[\s\S])*?</example>"
 ENTRY = (
-    r"(?mi)^(?P<key>(?P<prose>name|description)|[\w-]+) ?:(?=\s)"
+    r"(?mi)^(?P<key>(?P<prose>name|description|prompt)|[\w-]+) ?:(?=\s)"
     rf"(?P<value>(?:{EXAMPLE}|.|\n(?!{KEY}|{RIGHTS}))*)"
 )
 STAR = r"(?m)^( *- +| +|[\w-]+: +)\*(?= *(:|$))"  # it means "all", but to YAML it opens an alias
@@ -130,7 +130,9 @@ def _is_prose(entry: re.Match[str]) -> bool:
 
 
 def _quoted(entry: re.Match[str]) -> str:
-    comments = r"(?<!\s)\s+#\s.*" if entry["key"].lower() == "name" else r"\n#.*"
+    comments = r"\n#.*"
+    if entry["key"].lower() in ("name", "prompt"):
+        comments += r"|(?<!\s)\s+#\s.*"
     value = (
         " ".join(re.sub(comments, "", entry["value"]).split()).removeprefix("| ").removeprefix("> ")
     )

@@ -17,6 +17,12 @@ Effect = Literal[
 Mode = Literal["preview", "plan", "ask", "auto", "yolo"]
 MODES: tuple[Mode, ...] = ("preview", "plan", "ask", "auto", "yolo")
 
+
+def lowest(first: Mode, *others: Mode | None) -> Mode:
+    """The mode that lets the least run unasked."""
+    return min([first, *filter(None, others)], key=MODES.index)
+
+
 # "always_ask" is a question that no earlier "always" and no allow rule answers.
 Verdict = Literal["allow", "ask", "always_ask", "preview", "deny"]
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tyke.core import paths
-from tyke.core.errors import ToolError
+from tyke.core.errors import ToolError, UsageError
 from tyke.safety import private
 from tyke.safety.policy import Zone
 
@@ -34,6 +34,44 @@ class Workspace:
     home: Path | None = None  # a folder agent's own folder, resolved
     protect: tuple[Path, ...] = ()  # the running agent's header file and its --functions files
     permissions: Permissions | None = None  # the rules of the user's settings
+    added: tuple[Path, ...] = ()  # further folders, resolved; none lies in another or in `root`
+
+    @property
+    def roots(self) -> tuple[Path, ...]:
+        return (self.root, *self.added)
+
+    def root_of(self, path: Path) -> Path | None:
+        """The folder of the workspace that holds a resolved path."""
+        return next((root for root in self.roots if path.is_relative_to(root)), None)
+
+    def searched(self, top: Path) -> tuple[Path, ...]:
+        """Where a search of `top` looks. That of the whole workspace takes in the added folders."""
+        if top != self.root:
+            return (top,)
+        return tuple(
+            root for root in self.roots if not any(up in self.added for up in root.parents)
+        )
+
+    def adding(self, folder: Path) -> Workspace:
+        """The same with one more resolved folder. UsageError if that cannot be one."""
+        from tyke.safety.programs import added_folders
+
+        if not os.path.isdir(folder):
+            raise UsageError(f"{folder} cannot be added to the workspace: it is not a folder.")
+        if self.root_of(folder):
+            return self
+        if private.home_folder().is_relative_to(folder):
+            raise UsageError(
+                f"{folder} cannot be added to the workspace: it holds your home folder, with "
+                "your logins and settings. Add the folders that the work needs."
+            )
+        if self.zone(folder, writing=False) == "secret":
+            raise UsageError(
+                f"{folder} cannot be added to the workspace: it holds secrets, or a rule denies it."
+            )
+        added_folders.add(folder)
+        others = (each for each in self.added if not each.is_relative_to(folder))
+        return replace(self, added=(*others, folder))
 
     @cached_property
     def secret_paths(self) -> tuple[Path, ...]:
@@ -41,7 +79,7 @@ class Workspace:
         # Search indexes hold the text of other workspaces. A browser has no cache folder.
         indexes = () if sys.platform == "emscripten" else (paths.cache_dir() / "search",)
         return _real(
-            self.root / ".env",
+            *(root / ".env" for root in self.roots),
             *(paths.config_dir() / name for name in PRIVATE_CONFIG),
             *(paths.data_dir() / name for name in PRIVATE_DATA),
             *indexes,
@@ -71,7 +109,8 @@ class Workspace:
         """What no tool may write unasked. These need not exist."""
         learnt = (self.home / "skills", self.home / "tools") if self.home else ()
         scripts = self.permissions.protected if self.permissions else ()
-        return _real(*(self.root / name for name in PROTECTED), *self.protect, *learnt, *scripts)
+        usual = (root / name for root in self.roots for name in PROTECTED)
+        return _real(*usual, *self.protect, *learnt, *scripts)
 
     def denied(self, path: Path) -> bool:
         """Whether a deny rule such as `read_file(secrets/**)` hides this resolved path."""
@@ -79,7 +118,9 @@ class Workspace:
 
     @cached_property
     def _unreadable(self) -> list[PathPattern]:
-        return self.permissions.denied("read", self.root) if self.permissions else []
+        if not (rules := self.permissions):
+            return []
+        return [pattern for root in self.roots for pattern in rules.denied("read", root)]
 
     def resolve(self, name: str, *, follow: bool = True) -> Path:
         """The real path that `name` means. With `follow` off, a link at its end is kept."""
@@ -111,13 +152,13 @@ class Workspace:
                 if writing and path.name.lower() in ("agent.md", "claude.md")
                 else "agent_home"
             )
-        if not path.is_relative_to(self.root):
+        if not (root := self.root_of(path)):
             return "outside"
         if self.is_personal(path):
             return "protected"
         if not writing:
             return "inside"
-        inner = "/" + path.relative_to(self.root).as_posix().lower() + "/"
+        inner = "/" + path.relative_to(root).as_posix().lower() + "/"
         nested = any(f"/{name}/" in inner for name in PROTECTED)
         if nested or _under(path, self.protected) or _holds(path, self.protected, missing_too=True):
             return "protected"
@@ -133,7 +174,11 @@ class Workspace:
 
     @cached_property
     def in_git(self) -> bool:
-        return any((folder / ".git").exists() for folder in (self.root, *self.root.parents))
+        return in_git(self.root)
+
+
+def in_git(root: Path) -> bool:
+    return any((folder / ".git").exists() for folder in (root, *root.parents))
 
 
 def project_folders(root: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from tyke.core.encoding import decode_text
 from tyke.core.errors import UsageError
 from tyke.core.messages import Json
 from tyke.core.model import Think
+from tyke.safety.policy import Mode
 from tyke.tools.catalog import select
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ class AgentSpec:
     path: Path | None = None  # the file that holds the prompt and the header
     home: Path | None = None  # a folder agent's folder
     description: str = ""
+    task: str = ""  # the header's `prompt`
+    mode: Mode | None = None  # the highest that it runs in
+    functions: tuple[Path, ...] = ()  # resolved
     model: str | None = None
     fallback: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
@@ -82,6 +86,7 @@ def load(place: Path) -> AgentSpec:
         fields = interpret(
             header, tools, lambda text: warnings.append(f"{path}: {text}"), str(path)
         )
+        fields["functions"] = _beside(path, fields.get("functions", ()))
     except BadKey as error:
         found = re.search(rf"(?m)^\W?{re.escape(error.key)}", text)
         line = text.count("\n", 0, found.start() if found else 0) + 1
@@ -90,6 +95,16 @@ def load(place: Path) -> AgentSpec:
         fields["schema"] = read_schema(fields["schema"], path.parent)
     fields = {"name": name, "description": prompt.partition("\n")[0]} | fields
     return AgentSpec(prompt=prompt, path=path, home=home, warnings=tuple(warnings), **fields)
+
+
+def _beside(path: Path, names: tuple[str, ...]) -> tuple[Path, ...]:
+    from tyke.spec.header import BadKey
+
+    files = [path.parent / os.path.expanduser(name) for name in names]
+    for file in files:
+        if not os.path.isfile(file):
+            raise BadKey("functions", f"names {file}, which is not a file")
+    return tuple(dict.fromkeys(file.resolve() for file in files))
 
 
 def split(path: Path, text: str) -> tuple[Json, str]:

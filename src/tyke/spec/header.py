@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tyke.core import plugins
 from tyke.core.errors import UsageError, suggest
 from tyke.core.messages import Json
 from tyke.core.model import THINK
+from tyke.safety.policy import MODES
 from tyke.spec import tool_permissions
 
 if TYPE_CHECKING:
@@ -25,9 +26,11 @@ SYNONYMS = {
 }
 # These say how another harness shows or starts an agent.
 IGNORED = (
-    "color mode hidden disable disabled enabled topp effort reasoningeffort textverbosity variant "
-    "memory background isolation skills initialprompt version author tags category"
+    "color hidden disable disabled enabled topp effort reasoningeffort textverbosity variant "
+    "memory background isolation skills initialprompt version author tags category "
+    "license metadata argumenthint userinvocable"
 ).split()
+OPENCODE_MODES = ("primary", "subagent", "all")  # there, `mode` says who may start the agent
 # Claude Code's model aliases. Here they mean the default model, never a cloud provider.
 MODEL_SIZES = r"(?i)(inherit|default|sonnet|opus|opusplan|haiku|fable)[-\s\d.]*(\[1m\])?"
 
@@ -69,6 +72,21 @@ def _think(value: Any) -> str:
     return level
 
 
+def _mode(value: Any) -> str | None:
+    if (mode := _text(value).lower()) in OPENCODE_MODES:
+        return None
+    if mode not in MODES:
+        raise ValueError(f"must be one of {', '.join(MODES[:-1])}")
+    return mode
+
+
+def _python_files(value: Any) -> tuple[str, ...]:
+    names = value.split(",") if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(_text(name).endswith(".py") for name in names):
+        raise ValueError("must be a list of Python files, as in [tools.py]")
+    return tuple(map(_text, names))
+
+
 def _options(value: Any) -> Json:
     if not isinstance(value, dict):
         raise ValueError("must map names to values, such as {top_p: 0.9}")
@@ -85,22 +103,44 @@ def _servers(value: Any) -> Json:
     return {str(name): server for each in maps for name, server in each.items()}
 
 
-FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "name": ("name", _text),
-    "description": ("description", _text),
-    "model": ("model", _model),
-    "fallback": ("fallback", tool_permissions.words),
-    "maxturns": ("max_turns", _number(int, 1)),
-    "temperature": ("temperature", _number(float, 0)),
-    "think": ("think", _think),
-    "window": ("window", _number(int, 1)),
-    "options": ("options", _options),
-    "schema": ("schema", _only("a JSON Schema, or the name of a file with one", dict, str)),
-    "allowhosts": ("allow_hosts", tool_permissions.words),
-    "agents": ("agents", tool_permissions.words),
-    "mcpservers": ("mcp_servers", _servers),
-    "journey": ("journey", _only("true or false", bool)),
-}
+class HeaderKey(NamedTuple):
+    name: str  # as the docs spell it
+    read: Callable[[Any], Any]
+    about: str  # its row in docs/agents.md, which scripts/reference.py writes
+    field: str = ""  # of AgentSpec, if that has another name
+
+
+KEYS = (
+    HeaderKey("name", _text, "Its name in listings, and to an agent that delegates to it"),
+    HeaderKey("description", _text, "What it is for, shown in the same places"),
+    HeaderKey("prompt", _text, "[The task](#a-whole-job), when none is given", "task"),
+    HeaderKey(
+        "tools",
+        tool_permissions.words,
+        "[Tools and sets](tools.md), or `+name` and `-name`. Default: the usual ones. Empty: none",
+    ),
+    HeaderKey("functions", _python_files, "Python files beside it, whose functions become tools"),
+    HeaderKey("mode", _mode, "The most that runs unasked: `preview`, `plan`, `ask` or `auto`"),
+    HeaderKey("model", _model, "Its [model](models.md). Flags and the environment come first"),
+    HeaderKey("fallback", tool_permissions.words, "Models to try when that one is down"),
+    HeaderKey("max_turns", _number(int, 1), "The most replies of the model in one run"),
+    HeaderKey("temperature", _number(float, 0), "0 is the most predictable"),
+    HeaderKey("think", _think, "How much the model reasons: `off`, `low`, `medium` or `high`"),
+    HeaderKey("window", _number(int, 1), "The model's context window, in tokens"),
+    HeaderKey("options", _options, "Fields for each request, such as `{top_p: 0.9}`"),
+    HeaderKey(
+        "schema",
+        _only("a JSON Schema, or the name of a file with one", dict, str),
+        "The answer's form: `vendor, total float`, a JSON Schema, or the name of a file with one",
+    ),
+    HeaderKey("allow_hosts", tool_permissions.words, "The only hosts for its [web tools](web.md)"),
+    HeaderKey("agents", tool_permissions.words, "Agents to [delegate](#delegation) to"),
+    HeaderKey("mcpServers", _servers, "Its [MCP servers](mcp.md)", "mcp_servers"),
+    HeaderKey(
+        "journey", _only("true or false", bool), "`true` while it is [being raised](#the-journey)"
+    ),
+)
+FIELDS = {key.name.lower().replace("_", ""): key for key in KEYS}
 
 
 class BadKey(ValueError):
@@ -130,8 +170,6 @@ def interpret(
     order = {key: rank for rank, key in enumerate(tool_permissions.KEYS)}
     for key in sorted(header, key=lambda key: order.get(_plain(key), 0)):
         plain, value = _plain(key), header[key]
-        if plain == "mode" and value == "plan":
-            plain = "permissionmode"
         try:
             if plain in tool_permissions.KEYS:
                 tools = tool_permissions.grant(plain, value, tools, warn)
@@ -143,7 +181,8 @@ def interpret(
                     fields["mcp_tools"] = tool_permissions.mcp_tools(value)
             elif plain in FIELDS:
                 if value is not None or plain == "allowhosts":
-                    fields[FIELDS[plain][0]] = FIELDS[plain][1]("" if value is None else value)
+                    known = FIELDS[plain]
+                    fields[known.field or known.name] = known.read("" if value is None else value)
             elif plain == "tool" or plain.startswith("tools:"):
                 raise ValueError("is not a key. Write `tools: [a, b]`")
             elif plain == "hooks":
@@ -155,13 +194,16 @@ def interpret(
             elif close := get_close_matches(plain, tool_permissions.KEYS, cutoff=0.85):
                 raise ValueError(f"is not a key, so it would restrict nothing. Write `{close[0]}`")
             elif plain not in IGNORED:
-                names = ["tools", *(field for field, _ in FIELDS.values())]
-                warn(f"unknown key `{key}`.{suggest(str(key), names)}")
+                warn(f"unknown key `{key}`.{suggest(str(key), (each.name for each in KEYS))}")
         except ValueError as error:
             raise BadKey(str(key), str(error)) from None
-    opencode = {"mode", "permission"} & set(map(_plain, header)) or type(
-        header.get("tools")
-    ) is dict
+    if fields.get("mode") == "yolo":
+        warn("`mode: yolo` does nothing, as a header can only lower the mode. Run it with -y.")
+    opencode = (
+        header.get("mode") in OPENCODE_MODES
+        or "permission" in map(_plain, header)
+        or isinstance(header.get("tools"), dict)
+    )
     if opencode and "/" in (fields.get("model") or ""):
         fields["model"] = _opencode_model(fields["model"], warn)
     return fields | {"tools": tools}

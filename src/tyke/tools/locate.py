@@ -172,11 +172,13 @@ class _Search:
                 if parts[0] == "**" or ("*" in parts[0] and not os.path.lexists(part)):
                     break
                 start, parts = locate(workspace, part), parts[1:]
-            if not start.is_relative_to(workspace.root):
+            if not (root := workspace.root_of(start)):
                 raise ToolError(
                     f"A pattern works only inside the workspace, and this one leads to {start}. "
                     "Name each file there."
                 )
+            if root != self.ignore.root:
+                self.ignore = Ignore(root)
             for match in self._descend(start, parts, ()):
                 # Under `**` a folder would come with its own files, each of which is a match too.
                 if "**" in parts and match.path.is_dir() and not match.path.is_symlink():

@@ -56,3 +56,22 @@ def test_modes_the_editor_copy_and_rewind(start, server, tmp_path):
     terminal.wait("Again.")
     said = [request["messages"][-1]["content"].split("\n\n")[-1] for request in server.requests]
     assert said == ["pears and plums\nsecond line", "pears and plums\nsecond line!"]
+
+
+def test_an_agents_task_and_mode_and_an_added_folder(start, server, ws, tmp_path):
+    (ws / "job.agent").write_text("---\nprompt: Count the pears.\nmode: plan\n---\nDo it.")
+    (tmp_path / "my lib").mkdir()
+    terminal = start()
+    terminal.enter("/add-dir ../my lib")
+    terminal.wait("The workspace is")
+    server.script("Three.")
+    terminal.enter("/agent job")
+    terminal.wait("Count the pears.")
+    terminal.press("Enter")
+    terminal.wait("Three.")
+    assert f"Also in the workspace: {tmp_path.resolve()}/my lib" in str(server.requests[0])
+    for mode in ("preview", "plan"):
+        terminal.press("BTab")
+        terminal.wait(f"· {mode} ·")
+    terminal.enter("/mode auto")
+    terminal.wait("allows")

@@ -235,3 +235,37 @@ def test_it_overwrites_only_an_export_and_refuses_a_circle(tyke, ws):
     assert tyke("export", "bob", "-o", "notes.txt").returncode == 2
     assert (ws / "notes.txt").read_text() == "mine"
     assert "circle" in tyke("export", "a").stderr and not (ws / "a.pyz").exists()
+
+
+def test_it_carries_its_functions_with_their_neighbours_and_runs_none_of_them(export, server, ws):
+    code = "from shelf.fruit import PEARS\nopen('ran', 'w')\n"
+    code += 'def stock(item: str):\n    "How many."\n    return PEARS\n'
+    code += "def _later():\n    import requests\n"
+    header = "---\nprompt: Count.\nfunctions: [../lib/tools.py]\n---\nMind the shop."
+    files = {"a/shop.agent": header, "lib/tools.py": code, "lib/shelf/fruit.py": "PEARS = 37"}
+    run = export("a/shop.agent", files)
+    assert "imports requests, which" in run.said
+    server.script(call("stock", item="pears"), "Plenty.")
+    assert run().stdout == "Plenty.\n" and results(server.requests[-1]) == ["37"]
+
+
+def test_it_reads_word_and_excel_and_says_first_what_it_cannot(export, server, ws):
+    import docx
+    import xlsxwriter
+
+    (document := docx.Document()).add_paragraph("Pears keep well.")
+    document.save(ws / "a.docx")
+    with xlsxwriter.Workbook(ws / "b.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["item", "count"], ["pears", 4000], ["figs", 711]]):
+            sheet.write_row(number, 0, row)
+    run = export("doer", {"doer.agent": "---\ntools: [read_file, query_table]\n---\nDo it."})
+    assert run.said.index("cannot read .doc") < run.said.index("Wrote")
+    server.script(
+        call("read_file", path="a.docx"),
+        call("query_table", path="b.xlsx", sql="select sum(count) from b"),
+        "Done.",
+    )
+    assert run("Go.").stdout == "Done.\n"
+    text, total = results(server.requests[-1])
+    assert "Pears keep well." in text and "4711" in total

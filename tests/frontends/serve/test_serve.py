@@ -368,3 +368,14 @@ def test_stop_cuts_the_answer_and_no_call(serve, server, ws):
     assert (ws / "a.txt").read_text().startswith("one\ntwo END")
     assert text_of(chat(client, stop="END", stream=True)) == "one\ntwo "
     assert text_of(chat(client, stop=["", "END"], stream=True)) == "all of it"
+
+
+def test_a_message_with_no_words_is_for_the_agents_own_task(serve, server, ws):
+    (ws / "job.agent").write_text("---\ntools: []\nprompt: Sum up.\n---\nDo it.")
+    client = serve()
+    server.script("a", "b", "c")
+    file = {"filename": "a.txt", "file_data": data_url(b"pears", "text/plain")}
+    for messages in (asking(), asking({"type": "file", "file": file}), HELLO):
+        chat(client, messages, "job")
+    said = [request["messages"][-1]["content"] for request in server.requests]
+    assert said == ["Sum up.", 'Sum up.\n\n<file name="a.txt">\npears\n</file>', "hello"]

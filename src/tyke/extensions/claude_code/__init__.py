@@ -64,7 +64,7 @@ class ClaudeCode(Extension):
         for way in [*ways, True] if writing and not path.is_dir() else ways:
             for hook in (hook for hook in self._hooks if hook.guards and not self._stop):
                 forms = hooks.file_uses(path, writing=way)
-                use = next((use for use in forms if use.selects(hook, self._root)), None)
+                use = next((use for use in forms if self._selects(use, hook, context)), None)
                 if use and (hook, str(path), way) not in known:
                     answer = self._ask(hook, use, context, None)
                     known[hook, str(path), way] = _ruling(answer)
@@ -106,6 +106,9 @@ class ClaudeCode(Extension):
         said = _joined(messages)
         return replace(result, text=f"{result.text}\nA hook says: {said}") if said else result
 
+    def _selects(self, use: Use, hook: Hook, context: ToolContext) -> bool:
+        return any(use.selects(hook, root) for root in (self._root, *context.workspace.added))
+
     def _run(
         self, event: str, context: ToolContext, call: ToolCall, result: ToolResult | None
     ) -> list[HookAnswer]:
@@ -116,7 +119,7 @@ class ClaudeCode(Extension):
         for use in hooks.uses(context, call, result):
             if context.mode == "preview" and (result or use.tool not in READERS):
                 continue
-            for hook in (hook for hook in waiting if use.selects(hook, self._root)):
+            for hook in (hook for hook in waiting if self._selects(use, hook, context)):
                 verdicts.append(self._ask(hook, use, context, result))
                 if hook.guards and "file_path" in use.input:  # its answer is acted on at once
                     seen = hook, use.input["file_path"], use.tool != "Read"

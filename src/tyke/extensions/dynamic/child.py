@@ -30,8 +30,8 @@ class Args(dict[str, Any]):
 class FileAccess:
     """The rules of the file tools, which hold even where no sandbox enforces them."""
 
-    def __init__(self, hidden: list[str], protected: list[str]) -> None:
-        self._root, self._hidden, self._protected = Path.cwd(), hidden, protected
+    def __init__(self, roots: list[str], hidden: list[str], protected: list[str]) -> None:
+        self._roots, self._hidden, self._protected = roots, hidden, protected
 
     def read(self, path: str) -> str:
         return self._resolve(path, self._hidden).read_text("utf-8-sig")
@@ -43,8 +43,8 @@ class FileAccess:
         target.write_bytes(data)
 
     def _resolve(self, name: str, closed: list[str]) -> Path:
-        path = (self._root / name).resolve()
-        if not path.is_relative_to(self._root):
+        path = Path(self._roots[0], name).resolve()
+        if not any(map(path.is_relative_to, self._roots)):
             raise PermissionError(f"{name} is outside the workspace")
         if any(Path(str(path).lower()).is_relative_to(each.lower()) for each in closed):
             raise PermissionError(f"{name} is protected")
@@ -137,7 +137,8 @@ def main() -> None:
     job = json.loads(answers.readline())
     sys.path.append(os.getcwd())
     module = sys.modules["tool"] = types.ModuleType("tool")  # dataclasses look their module up
-    vars(module).update(file=FileAccess(job["hidden"], job["protected"]), fetch=Web(answers).fetch)
+    file = FileAccess(job["roots"], job["hidden"], job["protected"])
+    vars(module).update(file=file, fetch=Web(answers).fetch)
     try:
         value = call(job, vars(module))
         if inspect.iscoroutine(value):

@@ -101,10 +101,12 @@ def _call(context: ToolContext, job: Json) -> ToolOutput:
     from tyke.tools.builtin.capture import Capture
 
     workspace, capture = context.workspace, Capture(context)
-    dotenvs, _ = private.survey(workspace.root, MOST_ENTRIES)
+    roots = workspace.roots
+    dotenvs = [path for root in roots for path in private.survey(root, MOST_ENTRIES)[0]]
     job = job | {
+        "roots": [*map(str, roots)],
         "hidden": [*map(str, (*workspace.secret_paths, *dotenvs))],
-        "protected": [*map(str, workspace.protected), str(workspace.root / ".git")],
+        "protected": [*map(str, workspace.protected), *(str(root / ".git") for root in roots)],
     }
     # Its source and not its path, which may be inside a zip.
     script = (pkgutil.get_data(__name__, "child.py") or b"").decode()

@@ -49,6 +49,7 @@ class Environment(Extension):
         if self._workspace:
             root = context.workspace.root
             facts += [SYSTEMS.get(sys.platform, sys.platform), f"folder {root.name}", _branch(root)]
+            facts += [f"also folder {folder}" for folder in context.workspace.added]
         if self._shell and "bash" in context.tools():
             from tyke.safety.process import shell_name
 
@@ -67,6 +68,7 @@ class Environment(Extension):
             if branch := _branch(root):
                 state = _changes(context) if self._shell and not context.dry_run else ""
                 lines.append(", ".join(filter(None, [branch.replace("git", "Git:", 1), state])))
+            lines += [f"Also in the workspace: {folder}" for folder in context.workspace.added]
         if self._shell and "bash" in context.tools():
             from tyke.tools.builtin.shell import describe_sandbox
 

@@ -109,6 +109,8 @@ class McpServers(Extension):
             for name, server in shared.items()
             if name in borrowed or ((wide or self._granted(name)) and name not in own)
         ]
+        entries = [entry for entry in entries if entry.name not in options.mcp_servers]
+        entries += [ServerEntry(name, own, None, True) for name, own in options.mcp_servers.items()]
         for name, secret in (found for entry in entries for found in keys_in(entry.written)):
             secrets.learn(name, secret)
         return entries

@@ -25,10 +25,17 @@ from tyke.tools.load_errors import report
 
 DEEPEST = 3
 MOST_OFFERED = {False: 30, True: 4}  # by whether the model is small
-TASK = {"type": "object", "properties": {"task": {"type": "string"}}, "required": ["task"]}
 
 # Runs another agent on a task, within the rights and limits of the run that is going on.
 Delegate = Callable[[AgentSpec, str, Emit, Ask | None], RunEnd]
+
+
+def task_schema(agent: AgentSpec) -> Json:
+    """The arguments of an agent as a tool. One with a task of its own needs none."""
+    if agent.task:
+        task = {"type": "string", "description": f"Left out, it is: {agent.task[:200]}"}
+        return {"type": "object", "properties": {"task": task}}
+    return {"type": "object", "properties": {"task": {"type": "string"}}, "required": ["task"]}
 
 
 class Subagents(Extension):
@@ -125,10 +132,11 @@ def _tool(child: AgentSpec, delegate: Delegate) -> Tool:
     def plan(context: ToolContext, args: Json) -> Plan:
         if _denied(child, context.workspace):
             raise ToolError(f"A deny rule forbids the agent {child.name}.")
+        task = (args.get("task") or "").strip() or child.task
         # Asking is harmless in itself: each call that the child makes meets the policy.
-        return Plan("read", lambda: _run(delegate, child, context, args["task"]), timeout=None)
+        return Plan("read", lambda: _run(delegate, child, context, task), timeout=None)
 
-    return Tool(ToolSpec(name, about.strip(), TASK), plan)
+    return Tool(ToolSpec(name, about.strip(), task_schema(child)), plan)
 
 
 def _run(delegate: Delegate, agent: AgentSpec, context: ToolContext, task: str) -> str:

@@ -55,11 +55,13 @@ class EditorSession:
         modes = [
             schema.SessionMode(id=mode, name=mode.capitalize(), description=about)
             for mode, about in ABOUT_MODES.items()
+            if mode in self._session.modes
         ]
         return schema.SessionModeState(current_mode_id=self._session.mode, available_modes=modes)
 
     def set_mode(self, mode: Mode) -> None:
         """A turn keeps the mode that it began in, so a stricter one has to stop it."""
+        self._session.check_mode(mode)
         self._session = self._session.with_options(mode=mode)
         if self._handle and MODES.index(mode) < MODES.index(self._mode):
             self._post([note(f"Stopped, so that nothing more runs in {self._mode} mode.")])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Callable
@@ -81,6 +82,7 @@ def _agent(controller: ChatController, name: str) -> None:
     tools = options.tools if options.resume is None else None
     _switch(controller, agent=None if name == "tyke" else name, tools=tools)
     controller.transcript.say(f"The agent is {name}.")
+    controller.offer_task(controller.session.agent.task)
 
 
 def _mode(controller: ChatController, name: str) -> None:
@@ -88,10 +90,24 @@ def _mode(controller: ChatController, name: str) -> None:
     if name and name not in MODES:
         raise UsageError(f'No mode "{name}". There are {", ".join(MODES)}.')
     if name:
+        controller.session.check_mode(name)
         _switch(controller, mode=name)
         controller.modes.settled(controller.session)
-    others = ", ".join(mode for mode in MODES if mode != controller.session.mode)
-    controller.transcript.say(f"The mode is {controller.session.mode}. (The others: {others}.)")
+    session = controller.session
+    others = ", ".join(mode for mode in session.modes if mode != session.mode) or "none"
+    controller.transcript.say(f"The mode is {session.mode}. (The others: {others}.)")
+
+
+def _add_dir(controller: ChatController, name: str) -> None:
+    """list the workspace's folders, or add one: /add-dir DIR"""
+    before = controller.session
+    if name:
+        folder = before.workspace.root / os.path.expanduser(name.strip().strip("'\""))
+        _switch(controller, add_dirs=(*before.options.add_dirs, folder))
+    session = controller.session
+    controller.transcript.say(f"The workspace is {', '.join(map(str, session.workspace.roots))}.")
+    if session.mode != before.mode:
+        controller.transcript.say(f"The mode is {session.mode}.")
 
 
 def _think(controller: ChatController, level: str) -> None:
@@ -264,13 +280,13 @@ def _quit(controller: ChatController, _: str) -> None:
 
 
 COMMANDS: dict[str, Callable[[ChatController, str], None]] = {
-    command.__name__[1:]: command
+    command.__name__[1:].replace("_", "-"): command
     for command in (
         *(_help, _model, _agent, _mode, _think, _tools, _mcp, _prompt, _cost, _undo, _redo, _diff),
-        *(_rewind, _jobs, _copy, _export, _compact, _clear, _resume, _trust, _quit),
+        *(_rewind, _jobs, _copy, _export, _compact, _clear, _resume, _add_dir, _trust, _quit),
     )
 }
-WITH_ARGUMENT = (_model, _agent, _mode, _think, _resume, _rewind, _jobs, _diff, _export)
+WITH_ARGUMENT = (_model, _agent, _mode, _think, _resume, _rewind, _jobs, _diff, _export, _add_dir)
 ALIASES = {"exit": "quit", "new": "clear"}
 
 

@@ -185,7 +185,13 @@ class ChatController(Questions):
         session.settle_mode(self.worker.cancel)
         self._measure()
         warm_up(session)
+        self.offer_task(session.task)
         self._invite()
+
+    def offer_task(self, task: str) -> None:
+        """Put an agent's own task on the input line, where Enter starts on it."""
+        if task:
+            self.taken_back.append(escape_controls(task))
 
     def adopt(self, session: Session) -> None:
         """Go on with `session`, and count what it spends."""
@@ -306,7 +312,8 @@ class ChatController(Questions):
 
     def _after_plan(self, end: RunEnd) -> Sequence[Part]:
         """The next prompt, if the person agrees to the plan that they were just given."""
-        if self.session.mode != "plan" or end.status != "done":
+        session = self.session
+        if session.mode != "plan" or end.status != "done" or "ask" not in session.modes:
             return ()
         answer = self._offer(lambda: self.ask(Question("Carry out this plan"))) or Answer("no")
         if answer.choice != "yes":

@@ -21,13 +21,14 @@ def describe(session: Session, parts: list[Part], screen: Screen, as_json: bool)
         message = session.with_context(Message("user", tuple(parts)))
         request = replace(request, messages=[*request.messages, message])
         payload, theirs = session.model.payload(request), session.dry_run_facts()
-    settings, name = session.settings, session.model.name
+    settings, name, added = session.settings, session.model.name, session.workspace.added
     values = {key: value for key in VARIABLES if (value := settings.peek(key))}
     shown = {k: masked(v) if k in settings.key_names else v for k, v in values.items()}
     facts = {
         "agent": str(session.agent.home or session.agent.path or "the default"),
         "model": f"{name} (from {session.model_choice[1]})",
         "workspace": str(session.workspace.root),
+        **({"added folders": ", ".join(map(str, added))} if added else {}),
         "mode": session.mode,
         "tools": ", ".join(tool.name for tool in request.tools) or "none",
         **({"tool mode": expected(session.model, request)[1]} if request.tools else {}),

@@ -107,6 +107,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the agent").add_argument
     add("-s", "--system", action="append", metavar="TEXT", help="extra instructions")
     add("--cwd", type=Path, metavar="DIR", help="the workspace (default: the current folder)")
+    add("--add-dir", action="append", type=Path, metavar="DIR", help="add a folder to it")
     add("--tools", action="extend", type=_names, help="tools and sets: a,b or +a,-b or none")
     add("--functions", action="append", type=Path, metavar="FILE.py", help="your own tools")
     add("--schema", metavar="SCHEMA", help="the answer's form: 'name, age int', or a JSON Schema")
@@ -145,6 +146,7 @@ def options_from(args: argparse.Namespace) -> Options:
     return Options(
         agent=getattr(args, "agent", None),
         cwd=args.cwd,
+        add_dirs=tuple(args.add_dir or ()),
         system=args.system and "\n\n".join(args.system),
         schema=schema,
         model=args.model,

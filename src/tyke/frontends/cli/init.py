@@ -3,11 +3,14 @@
 import argparse
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tyke.core.atomic import write_atomic
 from tyke.core.errors import UsageError
 from tyke.extensions.project_notes.notes import GUIDE
+from tyke.spec import agent_file, lookup
+from tyke.spec.agent_file import AgentSpec
 
 # Codex reads AGENTS.md. Claude Code and Gemini CLI each read a file of their own, where @ imports.
 POINTERS = {"CLAUDE.md": "@AGENTS.md", "GEMINI.md": "@./AGENTS.md"}
@@ -21,8 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cwd", type=Path, default=Path(), metavar="DIR", help="the project")
     parser.add_argument(
         "--trust",
-        action="store_true",
-        help="instead, trust the allow rules, hooks and commands in .claude, as they are now",
+        nargs="*",
+        metavar="AGENT",
+        help="instead, trust .claude and the functions of the project's agents, or only AGENT's",
     )
 
 
@@ -31,6 +35,9 @@ def main(args: argparse.Namespace) -> int:
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder.")
     if args.trust:
+        _trust_functions([lookup.find(name, root) for name in args.trust])
+        return 0
+    if args.trust is not None:
         return _trust(root)
     if (root / "AGENT.md").exists():
         raise UsageError("In an agent's folder the guide would join its prompt. Go up a folder.")
@@ -54,15 +61,33 @@ def main(args: argparse.Namespace) -> int:
 
 def _trust(root: Path) -> int:
     from tyke.extensions.claude_code import approval, settings
-    from tyke.safety.workspace import claude_folders
+    from tyke.safety.workspace import claude_folders, project_folders
 
     claims = [approval.claim(settings.load(folder, root)) for folder in claude_folders(root)]
     for claim in (claims := [claim for claim in claims if claim.detail]):
         claim.record("yes")
         print(f"Trusted {claim.folder}, until it changes.\n{claim.detail}")
-    if not claims:
+    agents = []
+    for _, place in lookup.everywhere(root):
+        with suppress(UsageError):  # it cannot run, so there is nothing to trust
+            if place.is_relative_to(project_folders(root)[0]):
+                agents.append(agent_file.load(place))
+    if agents := [agent for agent in agents if agent.functions]:
+        _trust_functions(agents)
+    elif not claims:
         print("No .claude folder here has allow rules or programs to trust.")
     return 0
+
+
+def _trust_functions(agents: list[AgentSpec]) -> None:
+    from tyke.agent.function_files import FunctionFile
+
+    for agent in agents:
+        if not (agent.path and agent.functions):
+            raise UsageError(f"{agent.name} has no `functions` to trust.")
+        for file in (FunctionFile(path, agent.path) for path in agent.functions):
+            file.record_trust()
+            print(f"Trusted {', '.join(map(str, file.sources))}, until it changes.")
 
 
 def _with(part: str, old: bytes, name: str) -> bytes:

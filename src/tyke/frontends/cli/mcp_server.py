@@ -13,14 +13,13 @@ from mcp import MCPError, stdio_server, types
 from mcp.server import Server, ServerRequestContext
 
 import tyke
-from tyke.agent import attachments
 from tyke.agent.session import Session
 from tyke.core.errors import TykeError, suggest
 from tyke.core.events import Event, Notice, Question, RunEnd, RunIO
 from tyke.core.handle import RunHandle
 from tyke.core.messages import Message, ToolCall
 from tyke.core.model import ToolSpec
-from tyke.extensions.subagents import TASK
+from tyke.extensions.subagents import task_schema
 from tyke.frontends.terminal.lines import call_line
 from tyke.frontends.terminal.screen import Screen
 from tyke.safety.changes import summary
@@ -81,13 +80,14 @@ def serve(sessions: Mapping[str, Session], wire: int, level: str) -> None:
 
 def _tool(name: str, session: Session) -> types.Tool:
     agent = session.agent
-    can_act = session.tool_names or session.functions or agent.agents or agent.mcp_servers
+    functions = session.functions or agent.functions
+    can_act = session.tool_names or functions or agent.agents or agent.mcp_servers
     about = f"Give a task to the agent {agent.name}, who sees nothing of this conversation."
     about += f" It has tools, and works in {session.workspace.root}." if can_act else ""
     return types.Tool(
         name=name,
         description=session.redact(f"{about} {agent.description[:1000]}".strip()),
-        input_schema=TASK,
+        input_schema=task_schema(agent),
         output_schema=session.schema if _structured(session) else None,
         annotations=types.ToolAnnotations(read_only_hint=not can_act),
     )
@@ -115,8 +115,9 @@ def _answer(
             preview.extend(f"{call_line(calls[r.call_id])}\n{r.display}".strip() for r in held)
 
     try:
-        task = fit(params.arguments or {}, ToolSpec(params.name, "", TASK))["task"]
-        outcome = template.fork().send(attachments.compose(task), emit=watch, cancel=io.cancel)
+        spec, session = ToolSpec(params.name, "", task_schema(template.agent)), template.fork()
+        task = fit(params.arguments or {}, spec).get("task") or ""
+        outcome = session.send(session.compose(task, io), emit=watch, cancel=io.cancel)
     except (TykeError, OSError) as error:
         outcome = RunEnd("failed", error=template.redact(str(error)))
     done = outcome.status == "done"

@@ -138,6 +138,7 @@ def main(args: argparse.Namespace) -> int:
                     return 0
                 emit = _as_json(out, cancel) if args.json else Screen("warn").emit
                 return _finish(direct.run(session, call, emit, terminal_ask(cancel)), args, out)
+        args.prompt = args.prompt or session.task
         if args.commands and typing and not (args.prompt or args.json or args.dry_run):
             return _chat(session, screen, args, out)
         piped = b"" if typing or args.no_stdin or sys.stdin is None else _read_stdin(screen)

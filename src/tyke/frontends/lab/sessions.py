@@ -31,7 +31,7 @@ TOOLS = {
     "workshop": (*GUEST_TOOLS, "search_web", "scrape_page"),
     "hosted": tuple(GUEST_TOOLS),
 }
-GUEST_KEYS = ("name", "tools", "rules", "temperature", "allow_hosts", "journey")  # of a header
+GUEST_KEYS = "name tools rules mode temperature allow_hosts journey".split()  # of a header
 
 
 class GuestWorkspace(Workspace):

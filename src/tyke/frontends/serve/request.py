@@ -99,7 +99,8 @@ class Body(Strict):
 @dataclass(frozen=True)
 class ChatRequest:
     model: str
-    prompt: Message
+    prompt: Message  # it may be empty, for an agent that has a task of its own
+    prompt_field: str  # where the body has it
     history: list[Message]
     system: str
     options: Json  # fields of Options that the client set
@@ -131,6 +132,7 @@ def parse(data: bytes) -> ChatRequest:
     return ChatRequest(
         body.model,
         messages[-1],
+        f"messages[{_last(body.messages)}].content",
         messages[:-1],
         system,
         {name: value for name, value in options.items() if value is not None},
@@ -161,7 +163,7 @@ def _body(data: bytes) -> Body:
 def _conversation(given: list[ChatMessage]) -> tuple[str, list[Message]]:
     """The client's instructions, and its messages, of which the last is the prompt."""
     system, messages = [], []
-    last = max((n for n, each in enumerate(given) if each.role in ("user", "assistant")), default=0)
+    last = _last(given)
     for index, each in enumerate(given):
         where = f"messages[{index}].content"
         parts = [_part(part, f"{where}[{n}]") for n, part in enumerate(each.content)]
@@ -177,17 +179,19 @@ def _conversation(given: list[ChatMessage]) -> tuple[str, list[Message]]:
         kept: tuple[Text | Image, ...] = (*texts, *images)
         if index == last and each.role != "user":
             raise invalid("messages", "the conversation must end with a user message.")
-        if index == last and not kept:
-            raise invalid(where, "it is empty, so there is nothing to answer.")
         if each.role == "system" or each.role == "developer":
             system.append(text)
-        elif kept:
+        elif kept or index == last:
             # A chat may have begun with another model, whose tools the agent does not have.
             if each.role == "tool":
                 messages.append(Message("user", (Text(f"<tool_result>\n{text}\n</tool_result>"),)))
             else:
                 messages.append(Message(each.role, kept))
     return "\n\n".join(system), messages
+
+
+def _last(given: list[ChatMessage]) -> int:
+    return max((n for n, each in enumerate(given) if each.role in ("user", "assistant")), default=0)
 
 
 def _part(part: ContentPart, where: str) -> Text | Image:

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from tyke.agent import logs
+from tyke.agent import attachments, logs
 from tyke.agent.session import Session
 from tyke.core.append_only import AppendOnlyText
 from tyke.core.codec import redacted
 from tyke.core.errors import TykeError
 from tyke.core.events import ENDINGS, Event, Notice, Question, RunEnd, RunIO, TextDelta
 from tyke.core.handle import RunHandle
-from tyke.core.messages import Json, Message, ToolCall, Usage
+from tyke.core.messages import Json, Message, Part, Text, ToolCall, Usage, attachment
 from tyke.core.model import Request
 from tyke.core.text import listed, truncate
-from tyke.frontends.serve.errors import ApiError
+from tyke.frontends.serve.errors import ApiError, invalid
 from tyke.frontends.serve.request import ChatRequest
 from tyke.frontends.terminal.lines import call_line
 from tyke.frontends.terminal.screen import Screen
@@ -53,6 +53,17 @@ class MaxTokens(Extension):
         return replace(request, max_tokens=self._most)
 
 
+def _prompt(request: ChatRequest, task: str) -> list[Part]:
+    """A message with no words of its own is for the agent's task."""
+    parts = list(request.prompt.parts)
+    texts = [part for part in parts if isinstance(part, Text)]
+    if task and all(map(attachment, texts)):
+        return [*attachments.spaced([Text(task), *texts]), *parts[len(texts) :]]
+    if not parts:
+        raise invalid(request.prompt_field, "it is empty, so there is nothing to answer.")
+    return parts
+
+
 class Run:
     def __init__(self, template: Session, request: ChatRequest, screen: Screen) -> None:
         self.actions: list[str] = []  # the calls that may have done more than read
@@ -65,6 +76,7 @@ class Run:
             extensions=[MaxTokens(request.max_tokens)] if request.max_tokens else [],
         ).with_options(system=system, **request.options)
         self._request, self._screen = request, screen
+        self._parts = _prompt(request, template.task)
         self._held_back: list[str] = []
         self._call = ""
         self._reply: Message | None = None
@@ -109,7 +121,7 @@ class Run:
                     session.conversation.rewrite(redacted(self._request.history, session.redact))
         except TykeError as error:
             return RunEnd(ENDINGS[error.exit_code], error=str(error))
-        return session.run(self._request.prompt.parts, replace(io, emit=emit))
+        return session.run(self._parts, replace(io, emit=emit))
 
     def _planned(self, call: ToolCall, plan: Plan) -> None:
         if plan.effect != "read":

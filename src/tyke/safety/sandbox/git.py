@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tyke.safety.programs import installed
+from tyke.safety.workspace import Workspace
 
 # By setting: the file that git reads when it is unset, and the line that we add to a copy.
 FILES = {
@@ -18,11 +19,12 @@ FILES = {
 FILTER = {"filter.tyke.clean": "git cat-file blob :%f"}
 
 
-def masking(root: Path, hidden: Sequence[Path], temp: Path) -> dict[str, str]:
+def masking(workspace: Workspace, hidden: Sequence[Path], temp: Path) -> dict[str, str]:
     """Settings for git, which name files written into `temp`. No command may write there."""
-    if not (git := installed("git", root)):
+    if not (git := installed("git", workspace.root)):
         return {}
-    names = (path.relative_to(_top(path) or root).as_posix() for path in hidden)
+    tops = {path: _top(path) or workspace.root_of(path) or path.parent for path in hidden}
+    names = (path.relative_to(top).as_posix() for path, top in tops.items())
     patterns = ["/" + re.sub(r"[ *?\[\\\n]", "?", name) for name in names]
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
     for key, (name, line) in FILES.items():

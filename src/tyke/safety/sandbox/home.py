@@ -4,7 +4,7 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -68,31 +68,34 @@ def closed(root: Path) -> list[Path]:
     return [*found, home]
 
 
-def needed(root: Path) -> list[Path]:
+def needed(roots: Sequence[Path]) -> list[Path]:
     """What ordinary work reads, wherever it lies. These may be links."""
     names = [*TOOLCHAINS, *(f".local/share/{name}" for name in DATA)]
     names += [f"{cache}/{name}" for cache in (".cache", "Library/Caches") for name in CACHES]
     found = [path for name in names for path in in_home(name)]
     found += [*named_by(*VARIABLES), paths.config_dir() / "skills"]
-    found += [folder / name for folder in (home_folder(), *root.parents) for name in INHERITED]
+    above = [home_folder(), *(folder for root in roots for folder in root.parents)]
+    found += [folder / name for folder in above for name in INHERITED]
     # Tools that the model writes run in tyke's own Python.
     found += map(Path, (sys.executable, site.getusersitepackages()))
     for prefix in (sys.prefix, sys.base_prefix):
         found += _install(Path(prefix))
     for folder in named_by("PATH"):
         # The links in a folder of the workspace may be a command's too.
-        own = _resolved(folder).is_relative_to(root) and not home_folder().is_relative_to(root)
-        if os.path.isdir(folder) and not own and not plantable(folder, root):
+        own = _in_project(_resolved(folder), roots)
+        if os.path.isdir(folder) and not own and not plantable(folder, roots):
             found += _on_path(folder, folder.stat().st_mtime_ns)
     found += [path for key, path in _named_in(settings()) if key != "path"]
-    return [p for p in dict.fromkeys(found) if os.path.exists(p) and not plantable(p, root)]
+    return [p for p in dict.fromkeys(found) if os.path.exists(p) and not plantable(p, roots)]
 
 
-def plantable(path: Path, root: Path) -> bool:
+def plantable(path: Path, roots: Sequence[Path]) -> bool:
     """Whether a command could have made `path` lead to what it wants the next one to be shown."""
-    if home_folder().is_relative_to(root):
-        return False
-    return any(link.is_relative_to(root) for link in links_to(path))
+    return any(_in_project(link, roots) for link in links_to(path))
+
+
+def _in_project(path: Path, roots: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(r) and not home_folder().is_relative_to(r) for r in roots)
 
 
 def settings() -> list[Path]:

@@ -95,36 +95,44 @@ def rules_for(
     rules = _reading(workspace, allow_read)
     rules = replace(rules, hidden=(*rules.hidden, *_denied(workspace, agreed)))
     unwritable = [] if readonly else ruled(workspace, "write", agreed)
-    if readonly or _within(workspace.root, unwritable):
+    roots = [root for root in workspace.roots if not _within(root, unwritable)]
+    if readonly or not roots:
         return replace(rules, writable=(temp,), net=net)
-    root, home = workspace.root, workspace.home
-    stores = git_folders(root)
+    home = workspace.home
     kept = [*workspace.protected, *unwritable]
     kept += [home / name for name in ("AGENT.md", "CLAUDE.md") if home]
-    for store in (*stores, root / ".git"):
-        inner = [store, *store.glob("modules/*"), *store.glob("worktrees/*")] if git else [store]
-        kept += [folder / name for folder in inner for name in GIT_SETTINGS]
-    if (root / ".git").is_file():  # it names the repository
-        kept.append(root / ".git")
-    if not git:
-        kept += stores
-    outer = [store for store in _own_stores(root) if git and not store.is_relative_to(root)]
-    rules = replace(rules, writable=(root, temp, *outer), net=net)
+    kept += [path for root in roots for path in _sealed_in_git(root, git=git)]
+    stores = [store for root in roots for store in _own_stores(root)] if git else []
+    outer = [store for store in stores if not workspace.root_of(store)]
+    rules = replace(rules, writable=(*roots, temp, *outer), net=net)
     # Even when the workspace holds the home folder, its toolchains and settings are not the work.
     kept += [path for path in (*rules.shown, *rules.settings) if workspace.is_personal(path)]
     return replace(rules, readonly=tuple(filter(rules.inside, dict.fromkeys(kept))))
+
+
+def _sealed_in_git(root: Path, *, git: bool) -> Iterator[Path]:
+    """What stays read-only of the repository that `root` is in."""
+    stores = git_folders(root)
+    for store in (*stores, root / ".git"):
+        inner = [store, *store.glob("modules/*"), *store.glob("worktrees/*")] if git else [store]
+        yield from (folder / name for folder in inner for name in GIT_SETTINGS)
+    if (root / ".git").is_file():  # it names the repository
+        yield root / ".git"
+    if not git:
+        yield from stores
 
 
 def _reading(workspace: Workspace, allow_read: Sequence[Path]) -> Rules:
     """The rules on what may be read."""
     root, opened = workspace.root, _resolved(allow_read)
     # git takes a file that it cannot see for deleted, so the whole repository is shown.
-    project = [project_folders(root)[0], *_own_stores(root)]
+    tops = [project_folders(each)[0] for each in workspace.roots]
+    project = [*tops, *(store for each in workspace.roots for store in _own_stores(each))]
     if workspace.home and not workspace.home.samefile(private.home_folder()):
         project.append(workspace.home)
     closed = [path for path in home.closed(root) if not _within(path, opened)]
     settings = home.settings()
-    needed = [*filter(os.path.exists, dict.fromkeys(home.needed(root))), *settings]
+    needed = [*filter(os.path.exists, dict.fromkeys(home.needed(workspace.roots))), *settings]
     # A toolchain's variable may name all of a closed folder, as PYTHONPATH=~ does.
     whole = {up for path in closed for up in (path, *path.parents)} | {*_resolved(_data_folders())}
     shown = [path for path in _resolved(needed) if path not in whole]
@@ -136,7 +144,7 @@ def _reading(workspace: Workspace, allow_read: Sequence[Path]) -> Rules:
     real_settings = [path for path in _resolved(settings) if not _within(path, opened)]
     # Some people call their virtual environment .env.
     secret = [path for path in workspace.secret_paths if not os.path.exists(f"{path}/pyvenv.cfg")]
-    for folder in dict.fromkeys((project[0], *filter(os.path.isdir, opened))):
+    for folder in dict.fromkeys((*tops, *filter(os.path.isdir, opened))):
         secret += _resolved(private.survey(folder, MOST_ENTRIES)[0])
     secret += filter(os.path.isfile, closed)
     exempt = {*opened, *real_settings, *(path for path in shown if path in closed)}
@@ -173,14 +181,15 @@ def ruled(
     workspace: Workspace, kind: Literal["read", "write"], agreed: Collection[object]
 ) -> list[Path]:
     """The paths that deny and ask rules now close to reading, or to writing."""
-    rules = workspace.permissions
-    return [*rules.closed(kind, workspace.root, agreed)] if rules else []
+    if not (rules := workspace.permissions):
+        return []
+    return [*dict.fromkeys(p for root in workspace.roots for p in rules.closed(kind, root, agreed))]
 
 
 def _denied(workspace: Workspace, agreed: Collection[object]) -> Iterator[Path]:
     """What rules hide. Files where it can be, as git takes an emptied folder for deleted."""
     for path in ruled(workspace, "read", agreed):
-        inner = path.rglob("*") if path.is_relative_to(workspace.root) else ()
+        inner = path.rglob("*") if workspace.root_of(path) else ()
         files = [*islice(filter(Path.is_file, inner), MOST_MASKS + 1)]
         yield from files if 0 < len(files) <= MOST_MASKS else [Path(os.path.realpath(path))]
 

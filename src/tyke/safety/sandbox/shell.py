@@ -80,7 +80,7 @@ class Shell:
         self._exhibits: Path | None = None  # files that commands may read, and not write
         self._network: PrivateNetwork | None = None
         self._git_masks: dict[tuple[Path, ...], dict[str, str]] = {}
-        self._committed = CommittedDotenvs(workspace.root)
+        self._committed = [CommittedDotenvs(root) for root in workspace.roots]
 
     @property
     def confined(self) -> bool:
@@ -110,7 +110,8 @@ class Shell:
         run = partial(process.run, timeout=timeout, feed=feed, lifeline=lifeline)
         if not self.sandbox:
             return Ended(run(argv, root, self._environment({}), listener, cancel))
-        top = project_folders(root)[0]
+        roots = self.workspace.roots
+        tops = [project_folders(each)[0] for each in roots]
         with self._lock:
             temp = self._temp = self._temp or self._new_folder()
             rules = rules_for(
@@ -119,10 +120,11 @@ class Shell:
                 net=net,
                 git=git,
                 readonly=readonly,
-                allow_read=[path for path in self._allow_read if not plantable(path, root)],
+                allow_read=[path for path in self._allow_read if not plantable(path, roots)],
                 agreed=agreed,
             )
-            masked = [p for p in rules.hidden if p.is_relative_to(top) and os.path.isfile(p)]
+            files = filter(os.path.isfile, rules.hidden)
+            masked = [path for path in files if any(map(path.is_relative_to, tops))]
             rules = self.last_rules = self._with_stand_ins(rules, masked, stand_in)
             rules = replace(rules, join=self._network.join) if self._network and not net else rules
             env = self._environment(self._git_mask(tuple(masked))) | _cargo_home(temp, net)
@@ -154,7 +156,7 @@ class Shell:
             raise
         finally:
             over.set()
-            if not job and root in rules.writable:  # no mount can cover a name that is yet to come
+            if not job and not readonly:  # no mount can cover a name that is yet to come
                 found = filter(rules.inside, ruled(self.workspace, "write", agreed))
                 watch.add([path for path in found if path not in rules.readonly])
             blocked = watch.put_right()
@@ -168,7 +170,7 @@ class Shell:
                 self.run(argv, parts.append, cancel, timeout=HISTORY_SECONDS, readonly=True)
             return "".join(parts)
 
-        return self._committed.texts(output_of)
+        return [found for each in self._committed for found in each.texts(output_of)]
 
     def share_network(self) -> bool:
         """Give all later commands one private loopback address. False if this sandbox cannot."""
@@ -218,7 +220,7 @@ class Shell:
     def _git_mask(self, hidden: tuple[Path, ...]) -> dict[str, str]:
         if hidden and hidden not in self._git_masks:
             folder = Path(tempfile.mkdtemp(dir=self._exhibit_folder()))
-            self._git_masks[hidden] = git_settings.masking(self.workspace.root, hidden, folder)
+            self._git_masks[hidden] = git_settings.masking(self.workspace, hidden, folder)
         return self._git_masks.get(hidden, {})
 
     def _patrol(

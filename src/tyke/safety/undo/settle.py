@@ -109,7 +109,9 @@ def add_changes(
         if (change := changes.pop(key, None)) and not same(theirs, change.new):
             changes[key] = PathChange(theirs, change.new)
     repositories = {*before.repositories, *after.repositories}
-    read_only = [] if wrote_git else git.folders_of(root)[:1]
+    # A command's snapshot is of the whole workspace. A file tool's is of some paths.
+    folders = [Path(absolute(root, key)) for key in before.paths] if "." in before.paths else [root]
+    read_only = [] if wrote_git else [found for f in folders for found in git.folders_of(f)[:1]]
     for key in filter(None, {git.owner(key, repositories) for key in changes}):
         repository = git.Repository(key)
         ours = repository.part(changes)
@@ -121,7 +123,7 @@ def add_changes(
             changes |= ours
     now = time.time()
     # What a file tool was asked to change is of interest, wherever it is.
-    ignored = _ignored(root, changes, record) if "." in before.paths else set()
+    ignored = _ignored(folders, changes, record) if "." in before.paths else set()
     for key, (old, new) in changes.items():
         if (earlier := store.change(record.id, key)) and same(earlier.new, old):
             old = earlier.old
@@ -185,20 +187,19 @@ def _until(
     return ours, doubt
 
 
-def _ignored(root: Path, changes: PathChanges, record: StepRecord) -> set[str]:
+def _ignored(folders: list[Path], changes: PathChanges, record: StepRecord) -> set[str]:
     """The saved paths that git ignores, and the folders in which it ignores every change."""
-    ignore, found, shown = Ignore(root), set(), set()
-    rules = cache(lambda key: ignore.rules(root / key))
-    under_ignored = cache(lambda key: ignore.ignores(root / key, folder=True))
+    root, ignores, found, shown = folders[0], [*map(Ignore, folders)], set(), set()
+    ignore_at = cache(
+        lambda key: next((i for i in ignores if (root / key).is_relative_to(i.root)), ignores[0])
+    )
+    rules = cache(lambda key: ignore_at(key).rules(root / key))
+    under_ignored = cache(lambda key: ignore_at(key).ignores(root / key, folder=True))
     holders = set(map(os.path.dirname, changes))
     for key in sorted(changes, reverse=True):  # what a folder holds comes before the folder
         folder, name = os.path.split(key)
         states = [state for state in changes[key] if state]
-        if (
-            os.path.isabs(key)
-            or git.owner(key, record.repositories)
-            or any(s.unsaved for s in states)
-        ):
+        if git.owner(key, record.repositories) or any(s.unsaved for s in states):
             hidden = False
         elif key in holders:
             hidden = key not in shown

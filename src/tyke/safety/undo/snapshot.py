@@ -117,7 +117,7 @@ class Scan:
         for folder, name in (os.path.split(absolute(self.root, key).lower()) for key in hidden):
             self.hidden.setdefault(folder, set()).add(name)
         shot.tops = {key: self._top(key) for key in dict.fromkeys((*new_parents, *paths))}
-        queue = []
+        queue, root = [], str(self.root)
         for key in paths:
             if (top := shot.tops[key]) and top.unsaved:
                 shot.unsaved[key] = top.unsaved
@@ -128,7 +128,8 @@ class Scan:
             dotted, depth, key, path = heapq.heappop(queue)
             for name in self._folder(key, path):
                 rank = dotted or name[0] == ".", depth + 1
-                heapq.heappush(queue, (*rank, child(key, name), child(path, name)))
+                if (inner := child(path, name)) != root:  # which an added folder may hold
+                    heapq.heappush(queue, (*rank, child(key, name), inner))
         return shot
 
     def _top(self, key: str) -> FileState | None:

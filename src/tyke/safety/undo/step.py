@@ -180,9 +180,10 @@ class UndoStep:
         self.renamed = {self._show(old): self._show(new) for old, new in moved.items()}
 
     def _everything(self) -> list[Path]:
-        """What a command can change: the workspace, and a repository that it is part of."""
-        root = self._root
-        return [root, *(each for each in folders_of(root)[:1] if not each.is_relative_to(root))]
+        """What a command can change: the workspace, and each repository that it is part of."""
+        roots = self._workspace.roots
+        stores = dict.fromkeys(store for root in roots for store in folders_of(root)[:1])
+        return [*roots, *(store for store in stores if not self._workspace.root_of(store))]
 
     def _show(self, key: str) -> str:
         if os.path.isabs(key) or os.path.basename(key) in SOUL:

@@ -44,7 +44,20 @@ def search_in(context: ToolContext, top: Path, query: str) -> "Found":
     if context.capabilities.small:
         limit, chars = 3, 160
     options = {"check": context.run.cancel.check, "redact": context.run.redact}
-    return find_passages(context, top, query, limit=limit, chars=chars, **options)
+    found, *others = (
+        find_passages(context, each, query, limit=limit, chars=chars, **options)
+        for each in context.workspace.searched(top)
+    )
+    for other in others:  # each has an index of its own, so their scores cannot be compared
+        found = replace(
+            found,
+            passages=found.passages + other.passages,
+            files=found.files + other.files,
+            pending=found.pending + other.pending,
+            unsearched={**found.unsearched, **other.unsearched},
+            skipped={**found.skipped, **other.skipped},
+        )
+    return found
 
 
 def find_passages(context: ToolContext, top: Path, query: str, **options: Any) -> "Found":
@@ -83,7 +96,7 @@ def _survey(context: ToolContext, corpus: "Corpus") -> dict[str, str]:
     workspace, withheld = context.workspace, {}
     prefix, folder = corpus.prefix, os.path.join(corpus.top, "")
     for shown in walk(workspace, corpus.top, on_skip=corpus.skipped.__setitem__):
-        name = shown[len(prefix) :]
+        name = os.path.join(workspace.root, shown).removeprefix(folder)
         if (start := f"{os.sep}{name}".find(f"{os.sep}.")) >= 0:
             corpus.skipped[prefix + name[:start] + name[start:].split(os.sep)[0]] = HIDDEN
             continue

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from unicodedata import normalize
 
@@ -58,7 +58,10 @@ def list_files(context: ToolContext, path: Folder = ".", pattern: str = "") -> P
 
     def run() -> ToolOutput:
         skipped = Skipped()
-        names = _matching(context.workspace, top, glob, skipped.add, folders=not glob)
+        names = chain.from_iterable(
+            _matching(context.workspace, each, glob, skipped.add, folders=not glob)
+            for each in context.workspace.searched(top)
+        )
         return _capped(names, "No files match." if glob else "The folder is empty.", skipped)
 
     return Plan("read", run, f"List {context.workspace.show(top)}", reads=(top,))
@@ -82,7 +85,10 @@ def grep(
         if not alone and any(guard.guards_reads() for guard in call.guards):
             skipped.add(*gate.GUARDED)
         opened = partial(_with_members, call)
-        for name in _matching(call.workspace, top, glob, skipped.add, opened=opened):
+        for name in chain.from_iterable(
+            _matching(call.workspace, each, glob, skipped.add, opened=opened)
+            for each in call.workspace.searched(top)
+        ):
             call.run.cancel.check()
             file = top if name == call.workspace.show(top) else call.workspace.root / name
             try:
@@ -202,7 +208,13 @@ def _place(workspace: Workspace, path: str, glob: str) -> tuple[Path, str]:
     if "*" in path and not glob and (file := holder(top)):
         return file, top.relative_to(file).as_posix()
     if "*" in path and not glob and not top.exists():
+        if (root := workspace.root_of(top)) and root != workspace.root:
+            return root, top.relative_to(root).as_posix()
         top, glob = workspace.root, path
+    if os.path.isabs(glob) or glob.startswith("../"):
+        whole = Path(os.path.normpath(top / glob))
+        if (root := workspace.root_of(whole)) and root != workspace.root:
+            return root, "/" + whole.relative_to(root).as_posix()
     glob = glob.removeprefix(str(workspace.root))
     parts = glob.removeprefix("./").lstrip("/").split("/")
     for depth in range(len(parts) - 1, 0, -1):  # a walk follows no link, so it starts there

@@ -98,11 +98,13 @@ def describe_sandbox(context: ToolContext) -> str:
 
 def standing_rights(context: ToolContext) -> set[Right]:
     """Yolo opens the workspace's own repository unasked, but not one that encloses it."""
-    from tyke.safety.sandbox.rules import owns_repository
+    from tyke.safety.sandbox.rules import git_folders, owns_repository
 
+    roots = context.workspace.roots
+    enclosed = any(git_folders(root) and not owns_repository(root) for root in roots)
     held: dict[Right, bool] = {
         "net": context.shell().allow_net,
-        "git": context.mode == "yolo" and owns_repository(context.workspace.root),
+        "git": context.mode == "yolo" and any(map(owns_repository, roots)) and not enclosed,
     }
     return {right for right in held if held[right]}
 
@@ -173,7 +175,7 @@ def _stand_in(context: ToolContext, command: str) -> StandIn:
 def _has_repository(context: ToolContext) -> bool:
     from tyke.safety.sandbox.rules import git_folders
 
-    return bool(git_folders(context.workspace.root))
+    return any(map(git_folders, context.workspace.roots))
 
 
 def _git_sealed(context: ToolContext, held: Set[Right]) -> bool:

@@ -32,8 +32,10 @@ def check(context: ToolContext, path: Path, *, writing: bool = False, hooks: boo
     """
     workspace, rulings = context.workspace, []
     if rules := workspace.permissions:
-        covering = rules.covering(path, workspace.root, writing=writing, tool=context.tool)
-        rulings += [rules.ruling(rule) for rule in covering if rule not in context.agreed]
+        # A relative pattern restricts each added folder as it does the first.
+        for root in dict.fromkeys((workspace.root, workspace.root_of(path) or workspace.root)):
+            covering = rules.covering(path, root, writing=writing, tool=context.tool)
+            rulings += [rules.ruling(rule) for rule in covering if rule not in context.agreed]
     if workspace.zone(path, writing=writing) == "secret":
         rulings.append(Ruling("deny", "It holds secrets, so no tool may open it."))
     if hooks and strictest(rulings).verdict != "deny":

@@ -16,6 +16,7 @@ from tyke.safety.permissions import Permissions
 from tyke.safety.plan import Plan
 from tyke.safety.policy import Ruling
 from tyke.safety.sandbox.git import tracked
+from tyke.safety.sandbox.rules import ruled
 from tyke.tools.base import ToolContext
 from tyke.tools.gate import check
 
@@ -35,10 +36,11 @@ def rulings_on(context: ToolContext, plan: Plan) -> Iterator[Ruling]:
     yield from (check(context, path) for path in _paths(root, stored))
     yield from (check(context, path, writing=True) for path in _paths(root, line.targets))
     if rules := context.workspace.permissions:
-        yield from _by_rules(rules, root, named, plan, reads_only=reads_only)
+        for each in context.workspace.roots:
+            yield from _by_rules(rules, each, named, plan, reads_only=reads_only)
         past = any(_shows_history(words, root) for words in line.programs)
-        closed = [*rules.closed("read", root, ())] if past else []
-        if files := tracked(root, [path for path in closed if path.is_relative_to(root)]):
+        closed = ruled(context.workspace, "read", ()) if past else []
+        if files := tracked(root, [*filter(context.workspace.root_of, closed)]):
             name = context.workspace.show(files[0])
             yield Ruling("always_ask", f"A rule covers {name}, which git's history holds.")
     for guard in context.guards:

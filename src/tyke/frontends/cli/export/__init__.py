@@ -38,6 +38,10 @@ PARTS = [
     *(f"frontends/cli/{name}.py" for name in COMMANDS),
 ]
 LEFT_OUT = "It needs Ollama or a cloud. The embedded model, MCP and prices stay behind."
+FORMATS = (
+    "An export reads .docx, .xlsx, .pptx, OpenDocument and PDF. Python alone cannot read .doc, "
+    ".xls, .xlsb, .ppt, .msg, RTF, EPUB or scans, nor write Word and Excel files or charts."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +59,10 @@ def main(args: argparse.Namespace) -> int:
     if output.exists() and not _is_export(output):
         raise UsageError(f"{output} exists, and is no exported agent. Choose another name with -o.")
     subagents.check(session.agent, session.workspace.root)  # refuses a circle
-    bundle = Bundle(session)
+    bundle = Bundle(session, LIBRARIES)
+    screen.say(FORMATS, style="")
+    for warning in dict.fromkeys(bundle.warnings):
+        screen.say(warning, "warn", "yellow")
     runtime = packaging.runtime_files(PARTS, LIBRARIES)
     manifest = {
         "version": 1,
@@ -71,8 +78,6 @@ def main(args: argparse.Namespace) -> int:
     mode = output.stat().st_mode
     output.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
     screen.say(f"Wrote {output} ({len(data) / 1e6:.2f} MB). {LEFT_OUT}", style="")
-    for warning in dict.fromkeys(bundle.warnings):
-        screen.say(warning, "warn", "yellow")
     return 0
 
 
