@@ -95,6 +95,17 @@ def test_a_command_works_there_within_the_same_limits_and_is_undone(ws, lib):
     assert not (lib / "a.log").exists() and not (ws / "b.txt").exists()
 
 
+def test_a_commit_there_is_undone_too(ws, lib):
+    needs_sandbox()
+    commit = "git add util.py && git -c user.name=a -c user.email=a@b commit -qm"
+    subprocess.run(f"git init -q && {commit} one", shell=True, cwd=lib, check=True)
+    results(ws, lib, play("bash", command=f"cd '{lib}' && echo >> util.py && {commit} two"))
+    log = ["git", "-C", lib, "log", "--format=%s"]
+    assert subprocess.check_output(log) == b"two\none\n"
+    UndoHistory(ws).undo()
+    assert subprocess.check_output(log) == b"one\n"
+
+
 def test_the_folder_above_the_workspace_can_be_added(lib):
     needs_sandbox()
     (ws := lib / "app").mkdir()

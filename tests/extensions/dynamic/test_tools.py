@@ -233,7 +233,8 @@ run = types.SimpleNamespace(
     conversation=conversation.Conversation(), redact=str, cancel=cancel.CancelToken()
 )
 context = types.SimpleNamespace(
-    workspace=place, run=run, mode="auto", shell=lambda: shell, tools=dict, room=4000, secrets=None
+    workspace=place, run=run, mode="auto", shell=lambda: shell, tools=dict, room=4000, secrets=None,
+    agreed=set(),
 )
 tools.define_tool(context, "add", {ADD!r}).run()
 print(next(tools.learnt(context)).plan(context, {{"a": 1}}).run().text)

@@ -110,23 +110,27 @@ class Repository:
         return False
 
     def done_elsewhere(
-        self, store: UndoStore, root: Path, changes: PathChanges, listings: dict[str, str]
+        self, store: UndoStore, roots: list[Path], changes: PathChanges, listings: dict[str, str]
     ) -> set[str]:
-        """Those of a call's changes that were made meanwhile in a work tree outside `root`."""
+        """Those of a call's changes that were made meanwhile in a work tree outside `roots`."""
         # A reflog that shrank is no sign of work there: `git gc` trims those of all work trees.
         edited = {
             self.inner(key)
             for key, (old, new) in changes.items()
             if old and new and (new.size > old.size or not self.inner(key).endswith("logs/HEAD"))
         }
-        folder, ours = Path(absolute(root, self.key)), folders_of(root)[-1:]
+        folder = Path(absolute(roots[0], self.key))
+        ours = [found for root in roots for found in folders_of(root)[-1:]]
         trees = {"": folder} | {
             f"worktrees/{each.parent.name}/": each.parent / _text(each)
             for each in folder.glob("worktrees/*/gitdir")
         }
         theirs = set()
         for prefix, tree in trees.items():
-            if Path(os.path.normpath(tree)).is_relative_to(root) or folder / prefix in ours:
+            if (
+                any(map(Path(os.path.normpath(tree)).is_relative_to, roots))
+                or folder / prefix in ours
+            ):
                 continue
             if edited & {STACK, prefix + STACK}:
                 old, new = (self._head(store, changes, listings, side, prefix) for side in (0, 1))

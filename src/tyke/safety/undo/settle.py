@@ -109,8 +109,7 @@ def add_changes(
         if (change := changes.pop(key, None)) and not same(theirs, change.new):
             changes[key] = PathChange(theirs, change.new)
     repositories = {*before.repositories, *after.repositories}
-    # A command's snapshot is of the whole workspace. A file tool's is of some paths.
-    folders = [Path(absolute(root, key)) for key in before.paths] if "." in before.paths else [root]
+    folders = _workspace_folders(root, before)
     read_only = [] if wrote_git else [found for f in folders for found in git.folders_of(f)[:1]]
     for key in filter(None, {git.owner(key, repositories) for key in changes}):
         repository = git.Repository(key)
@@ -118,7 +117,7 @@ def add_changes(
         changes = {k: change for k, change in changes.items() if not repository.holds(k)}
         if key in before.repositories and Path(absolute(root, key)) in read_only:
             continue
-        if ours := _without_others_work(store, root, record, repository, before, ours):
+        if ours := _without_others_work(store, folders, record, repository, before, ours):
             record.repositories[key] = repository.listings(after)
             changes |= ours
     now = time.time()
@@ -136,6 +135,13 @@ def add_changes(
     lost = {k: why for k, why in after.unsaved.items() if why in (TOO_MANY, LOCKED)}
     record.unsaved |= {key: why for key, why in lost.items() if key in before.folders}
     return {key: key in ignored for key in changes}
+
+
+def _workspace_folders(root: Path, snapshot: Snapshot) -> list[Path]:
+    """`root`, and the added folders if the snapshot is a command's, which holds them all."""
+    if "." not in snapshot.paths:
+        return [root]
+    return [root, *(Path(k) for k in snapshot.paths if k not in (".", *snapshot.repositories))]
 
 
 def irreversible(store: UndoStore, record: StepRecord) -> dict[str, str]:
@@ -212,14 +218,14 @@ def _ignored(folders: list[Path], changes: PathChanges, record: StepRecord) -> s
 
 def _without_others_work(
     store: UndoStore,
-    root: Path,
+    folders: list[Path],
     record: StepRecord,
     repository: git.Repository,
     before: Snapshot,
     changes: PathChanges,
 ) -> PathChanges:
     """A call's changes to a repository. The step gives up whatever someone else has built on."""
-    theirs = repository.done_elsewhere(store, root, changes, repository.listings(before))
+    theirs = repository.done_elsewhere(store, folders, changes, repository.listings(before))
     if theirs == changes.keys():
         record.shared.append(repository.key)
     if theirs:
