@@ -13,9 +13,7 @@ import atheris
 with atheris.instrument_imports(include=["tyke.models.toolcalling", "json_repair"]):
     import json_repair  # noqa: F401
 
-    from tyke.core.events import TextDelta
     from tyke.extensions.small_model import mentions
-    from tyke.extensions.small_model.guided.stream import CallWatch, ReplyStream, Unclosed
     from tyke.models.toolcalling.native import split
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/models/toolcalling"))
@@ -29,17 +27,11 @@ def check(data):
         assert isinstance(call.name, str)
         assert isinstance(call.args, dict)
         json.dumps(call.args, allow_nan=False)
-    watch = CallWatch(ReplyStream(lambda event: None).emit)
-    try:
-        for start in range(0, len(text), 50):
-            watch.emit(TextDelta(text[start : start + 50]))
-    except Unclosed as call:
-        json.loads(str(call), strict=False)
     mentions.unfounded(text, " ".join(mentions.spelt_names(text)))
 
 
 with tempfile.TemporaryDirectory() as corpus:
-    for number, seed in enumerate([*MARKED, *BARE, '{"reply":"a\\u00e9"}', '{"a":[{"b":"c}]}']):
+    for number, seed in enumerate([*MARKED, *BARE]):
         Path(corpus, str(number)).write_text(seed)
     atheris.Setup([*sys.argv, corpus], check)
     atheris.Fuzz()

@@ -3,7 +3,7 @@
 python benchmarks/small_model.py [SET|FILE.jsonl] [-m MODEL] [-k REGEX] [-v]
 
 The sets are everyday, held-out, paraphrases, absent and short. Nothing is downloaded, so pull the
-model first, and the embedding model too (docs/search.md).
+model first.
 """
 
 import argparse
@@ -13,20 +13,24 @@ import socket
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from tyke.agent.authoring.evals import attempt, read_tasks
 from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core.events import Notice, RunIO
-from tyke.core.messages import Message, user
+from tyke.core.messages import Message, ToolCall, Usage, user
 from tyke.core.model import Request
 from tyke.models.embedded.names import FALLBACK
+from tyke.tools.extension import Extension
 
 TASKS = Path(__file__).with_name("tasks")
-PROMPT, GENERATED = 200, 60  # a median task should take no longer than these tokens do
+PROMPT, GENERATED = 400, 50  # a median look-up should take no longer than these tokens do
 
 
 def yardstick(model):
@@ -64,30 +68,73 @@ def run(session, task, verbose):
     return trial
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tasks", nargs="?", default="everyday")
+def add_arguments(parser):
     parser.add_argument("-m", "--model", default=f"local:{FALLBACK}")
     parser.add_argument("-k", "--only", default="", help="a regular expression for tasks' names")
-    parser.add_argument("--tools", default="default")
     parser.add_argument("--tool-mode", default="auto")
-    parser.add_argument("--timeout", type=float, default=180, help="seconds for a task")
-    parser.add_argument(
-        "--timed", action="store_true", help="compare with an embedded engine's speed"
-    )
-    parser.add_argument(
-        "-v", dest="verbose", action="count", default=0, help="show failures; twice: all"
-    )
-    args = parser.parse_args()
-    options = {"model": args.model, "tool_mode": args.tool_mode, "tools": args.tools.split(",")}
-    options |= {"mode": "yolo", "offline": True, "log": False, "max_turns": 8}
+    parser.add_argument("--timeout", type=float, default=600, help="seconds for a task")
+    parser.add_argument("--timed", action="store_true", help="compare with the engine's speed")
+    parser.add_argument("-v", dest="verbose", action="count", default=0, help="show the steps")
 
-    with socket.socket() as held, TemporaryDirectory() as scratch:
+
+@contextmanager
+def session_of(args):
+    options = {"model": args.model, "tool_mode": args.tool_mode, "timeout": args.timeout}
+    with socket.socket() as held:
         held.bind(("127.0.0.1", 0))  # a search or a fetch goes nowhere
         for name in ("SEARXNG_URL", "http_proxy", "https_proxy"):
             os.environ[name] = f"http://127.0.0.1:{held.getsockname()[1]}"
+        os.environ["no_proxy"] = "127.0.0.1"
+        yield Session(Options(**options, mode="yolo", offline=True, log=False, max_turns=8))
+
+
+class Run(NamedTuple):
+    root: Path
+    text: str  # the last answer, or its error
+    changed: list[str]
+    seconds: float
+    usage: Usage
+
+    def __str__(self):
+        tokens = f"{self.usage.input - self.usage.cached} read, {self.usage.output} generated"
+        return f"{self.seconds:.1f} s, {tokens}: {self.text[:300]!r}"
+
+
+class Brief(Extension):
+    def __init__(self, tokens):
+        self.tokens = tokens
+
+    def before_request(self, context, request):
+        return replace(request, max_tokens=self.tokens)
+
+
+@contextmanager
+def converse(session, files, messages, verbose, words=None):
+    """One conversation in a workspace of its own. `words` limits a plain reply's tokens."""
+
+    def show(event):
+        if verbose and isinstance(event, Notice | ToolCall):
+            print("    ", getattr(event, "text", event), flush=True)
+
+    with TemporaryDirectory() as folder:
+        root = Path(folder).resolve()
+        for name, content in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        twin, started = session.fork(root, extensions=[Brief(words)]), time.monotonic()
+        ends = [twin.send(message, emit=show) for message in messages]
+        changed = [name for end in ends for name in end.changed]
+        usage = sum((end.usage for end in ends), Usage())
+        yield Run(root, ends[-1].text or ends[-1].error, changed, time.monotonic() - started, usage)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tasks", nargs="?", default="everyday")
+    add_arguments(parser)
+    args = parser.parse_args()
+    with session_of(args) as session, TemporaryDirectory() as scratch:
         tasks = [t for t in tasks_named(args.tasks, Path(scratch)) if re.search(args.only, t.name)]
-        session = Session(Options(**options, timeout=args.timeout))
         yards = [yardstick(session.model) for _ in range(2 * args.timed)][1:]  # the first loads it
         trials = [run(session, task, args.verbose) for task in tasks]
         yards += [yardstick(session.model) for _ in range(args.timed)]

@@ -9,7 +9,6 @@ from tyke.agent.session import Session
 from tyke.config.options import Options
 from tyke.core import paths
 from tyke.core.cancel import CancelToken
-from tyke.extensions.small_model.example import ORDER
 
 DELETE = call("delete_file", path="old.txt")
 SMALL = ("-m", "ollama:tiny", "--tool-mode", "native")
@@ -22,7 +21,8 @@ def repository(ws, server, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", server.url)
     server.models["tiny:latest"] = ollama.shown()
     server.models["tiny:latest"]["model_info"]["general.parameter_count"] = 10**9
-    server.default = ORDER  # as a model that takes the question for an order sorts it
+    # As a model does that takes the question for an order, both times that it is asked.
+    server.default = lambda body: '"action"' if "information" in str(body) else '"change"'
 
 
 def send(ws, **options):

@@ -104,7 +104,7 @@ READS = {
     "python": lambda n: python("print(p.read_text())"),
 }
 grep_open = call("grep", pattern="Ann", path="open")
-OTHER_READS = ("first look", "first look's search", "-f", "-f folder", "import")
+OTHER_READS = ("look-up", "look-up's search", "-f", "-f folder", "import")
 WRITES = {
     "write_file": lambda n: [call("write_file", path=n, content="x")],
     "append": lambda n: [call("write_file", path=n, content="x", append=True)],
@@ -130,6 +130,8 @@ class Model(ScriptedModel):
         return Capabilities(small=self.small)
 
     def reply(self, request, io):
+        if self.small and request.guide:
+            return request.guide.reply(self.reply, request, io)
         self.sent += repr((request.sections, request.messages))
         return super().reply(request, io) if self._replies else Message("assistant", ())
 
@@ -148,10 +150,12 @@ def attempt(base, restrict, way, name="hr/pay.csv", sandbox=True, ask=None):
     if restrict:
         restrict(root, name)
     model = Model(*(READS | WRITES).get(way, lambda n: [])(name), "Done.")
-    model.small = way.startswith("first look")
+    if way.startswith("look-up"):
+        model = Model('"answer look"')
+        model.small = True
     agent = "a.agent" if (root / "a.agent").exists() else None
     session = Session(Options(agent, root, mode="yolo", sandbox=sandbox, log=False), model=model)
-    words = f"What is in {name}?" if way == "first look" else "What salary has Ann?"
+    words = f"What is in {name}?" if way == "look-up" else "What salary has Ann?"
     files = {"-f": [Path(name)], "-f folder": [Path("hr")]}.get(way, [])
     try:
         io = RunIO(ask=ask)

@@ -1,14 +1,12 @@
 """Search by embeddings: its index with stand-in vectors, and a paraphrase with the real model."""
 
 import pytest
-from scripted import call
 
 from tyke.agent.session import Session
 from tyke.config.options import Options
-from tyke.core import paths
 from tyke.core.events import RunIO
 from tyke.documents.search import meaning
-from tyke.models.embedded import embeddings, engine, names, store
+from tyke.models.embedded import engine, names, store
 from tyke.tools.builtin.data import find_passages
 
 TOPICS = (("teeth", "Dentist"), ("car", "Garage"))
@@ -51,48 +49,24 @@ def test_too_much_text_is_not_embedded(search, monkeypatch):
     assert (search("my car"), search.embedded) == ([], [])
 
 
-def searched(server, ws):
-    """What a small model is told when it searches for the question's own words."""
-    (paths.private(paths.config_dir()) / "config.toml").write_text("small = true")
+def asked_in_other_words(guided, ws, *values):
     (ws / "a.md").write_text("The wifi password is pear.\n")
     (ws / "b.md").write_text("Dentist moved my appointment to Monday.\n")
-    server.script(call("search_files", query="teeth"), "Monday.", "answer")
-    Session(Options(cwd=ws, log=False)).send("when am i getting my teeth checked")
-    return server.requests[1]["messages"][-1]["content"]
+    return guided("when are my teeth checked", "answer look", "gums, smile, molar, floss", *values)
 
 
-def test_a_model_of_another_server_downloads_nothing(server, ws):
-    assert searched(server, ws).startswith("None of those words")
+def test_a_model_of_another_server_downloads_nothing(guided, ws):
+    assert asked_in_other_words(guided, ws, "English").startswith("I could not find that.")
     assert not store.folder().exists()
 
 
-def test_close_passages_come_first_and_once_and_name_the_source(server, ws, monkeypatch):
-    def embed(texts, **options):
-        return [[float("teeth" in text or "Dentist" in text), 0.1] for text in texts]
-
-    monkeypatch.setattr(store, "find", lambda name: True)
-    monkeypatch.setattr(embeddings, "embed", embed)
-    (paths.private(paths.config_dir()) / "config.toml").write_text("small = true")
-    (ws / "a.md").write_text("Appointment: the garage, for an appointment.\n")
-    (ws / "my diary.md").write_text("Dentist appointment moved to Monday morning.\n")
-    server.script(call("search_files", query="appointment"), "Monday morning.", "answer")
-    session = Session(Options(cwd=ws))
-    assert session.send("teeth, when?").text == "Monday morning.\n\nSource: my diary.md"
-    assert server.requests[1]["messages"][-1]["content"].split("\n\n") == [
-        "my diary.md:1: Dentist appointment moved to Monday morning.",
-        "a.md:1: Appointment: the garage, for an appointment.",
-    ]
-    assert '"data"' not in session.conversation.path.read_text()
-
-
 @pytest.mark.real
-def test_the_real_model_finds_a_paraphrase(server, ws, tyke):
-    store.gguf_path(names.EMBEDDER)
+def test_the_real_models_find_a_paraphrase(guided, ws, tyke):
+    for name in (names.EMBEDDER, names.RERANKER):
+        store.gguf_path(name)
     try:
-        (ws / "c.pdf").write_bytes(b"%PDF-1.4 cut off")
-        found, note = searched(server, ws).split("\n")
-        assert found == "b.md:1: Dentist moved my appointment to Monday."
-        assert note.startswith("(Not searched: c.pdf")
+        said = {"quote": "appointment to Monday", "answer": "Monday"}
+        assert asked_in_other_words(guided, ws, said).startswith("Monday\n\nSource: b.md:1")
     finally:
         for each in engine.running():
             each.stop()

@@ -22,7 +22,7 @@ def mode(tyke, *flags):
 
 def test_the_mode_that_passes_most_is_remembered_and_used(tyke, server, small):
     server.default = "answer"
-    server.script(*["answer"] * 16, "Mercury")  # an answer and its sorting for each native task
+    server.script(*["answer"] * 8, "Mercury")  # an answer for each native task
     assert mode(tyke) == "native"
     done = tyke("models", "--tune", "openai:mock")
     assert [line.split()[:2] for line in done.stdout.splitlines()[2:4]] == [
@@ -49,11 +49,5 @@ def test_a_capable_model_is_not_tuned(tyke, server):
     assert "needs no tuning" in done.stderr
 
 
-def test_a_dry_run_shows_an_embedded_models_real_mode_and_its_first_look(tyke, ws):
-    (ws / "a.txt").write_text("alpha")
-    assert mode(tyke, "-m", "local:default") == "native"
-    shown = tyke(
-        "run", "--dry-run", "-m", "local:HuggingFaceTB/SmolLM3-3B", "--", "read a.txt"
-    ).stdout
-    assert "tool mode: guided" in shown
-    assert "--- added to the turn, from look:file\na.txt:\n1: alpha" in shown
+def test_a_dry_run_shows_the_default_models_real_mode(tyke):
+    assert mode(tyke, "-m", "local:default") == "guided"

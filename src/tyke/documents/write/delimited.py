@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from tyke.documents.write.cells import NUMBER
@@ -14,11 +15,19 @@ FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠].", re.DOTALL)
 
 def write_delimited(file: BinaryIO, rows: Iterable[Sequence[object]], ending: str) -> None:
     """The header is the first of `rows`."""
-    # Without the mark, Excel does not take it for UTF-8.
-    text = codecs.getwriter("utf-8-sig")(file, "replace")
-    # A spreadsheet may also split at a semicolon, and so find a formula inside unquoted text.
-    writer = csv.writer(text, DIALECTS[ending], quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_inert, row) for row in rows)
+    with TemporaryFile("w+", encoding="utf-8", errors="replace", newline="") as text:
+        plain = csv.writer(text, DIALECTS[ending])
+        # A spreadsheet may also split at a semicolon, and so find a formula inside unquoted text.
+        quoting = csv.writer(text, DIALECTS[ending], quoting=csv.QUOTE_NONNUMERIC)
+        is_ascii = True
+        for row in rows:
+            words = "".join(cell for cell in row if isinstance(cell, str))
+            is_ascii &= words.isascii()
+            (quoting if re.search("[;,\t]", words) else plain).writerow(map(_inert, row))
+        # Excel needs the mark to take a file for UTF-8, but other programs trip over it.
+        file.write(b"" if is_ascii else codecs.BOM_UTF8)
+        text.seek(0)
+        file.writelines(line.encode() for line in text)
 
 
 def _inert(cell: object) -> object:

@@ -1,4 +1,4 @@
-"""The help for small models: guided tool calling, a first look, and checks on what they do.
+"""The help for small models: guided mode, and a guard that lets no question change a file.
 
 Any model may turn out to need guided mode, after a refusal of tools or a fallback. So every run
 loads this file, and the rest of the folder only when it is used.
@@ -11,56 +11,58 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tyke.core.events import RunIO
-from tyke.core.messages import Message
+from tyke.core.messages import Message, ToolCall, ToolResult
 from tyke.core.model import Request, Send, ToolSpec
 from tyke.tools import catalog
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
-    from tyke.extensions.small_model.example import Example
-    from tyke.extensions.small_model.first_look import Glimpse
+    from tyke.extensions.small_model.guide import JobRunner
 
 
 def model_help(small: bool, offline: bool, llama_server: str | None) -> Extension:
     if not small:
-        return GuidedMode()
-    from tyke.extensions.small_model.checks import SmallModel
+        return GuidedMode(offline, llama_server)
+    from tyke.extensions.small_model.guard import QuestionGuard
 
-    return SmallModel(offline, llama_server)
+    return QuestionGuard(offline, llama_server)
 
 
 class GuidedMode(Extension):
-    """Offers guided tool calling with each request. The model's tool mode decides on its use."""
+    """Offers guided mode with each request. The model's tool mode decides on its use."""
+
+    def __init__(self, offline: bool, llama_server: str | None) -> None:
+        self.offline, self.llama_server = offline, llama_server
+        self.runner: JobRunner | None = None  # once a reply has been made in guided mode
 
     def before_request(self, context: ToolContext, request: Request) -> Request:
-        return replace(request, guide=RunGuide(context))
+        return replace(request, guide=RunGuide(self, context))
+
+    def after_call(self, context: ToolContext, call: ToolCall, result: ToolResult) -> ToolResult:
+        if self.runner:
+            self.runner.results[call.id] = result
+        return result
 
 
 class RunGuide:
-    """A request's `Guide`, with what it knows of the run: the workspace and the first look."""
+    """A request's `Guide`."""
 
-    def __init__(self, context: ToolContext, look: Sequence[Glimpse] = ()) -> None:
-        self.context, self.look = context, look
-
-    def examples(self, tool: ToolSpec) -> Sequence[Example]:
-        """Only built-in tools have any, and not a user's function under the name of one."""
-        from tyke.extensions.small_model.examples import EXAMPLES
-
-        offered = self.context.tools().get(tool.name)
-        if tool.name in EXAMPLES and catalog.is_built_in(offered):
-            return EXAMPLES[tool.name]
-        return ()
+    def __init__(self, mode: GuidedMode, context: ToolContext) -> None:
+        self._mode, self._context = mode, context
 
     def knows(self, tools: Sequence[ToolSpec]) -> bool:
-        return any(map(self.examples, tools))
+        offered = self._context.tools()
+        return any(catalog.is_built_in(offered.get(tool.name)) for tool in tools)
 
     def prepare(self, request: Request) -> Request:
-        from tyke.extensions.small_model import guided
+        from tyke.extensions.small_model.guide import first_request
 
-        return guided.prepare(request, self)
+        return first_request(self._context, request)
 
     def reply(self, send: Send, request: Request, io: RunIO) -> Message:
-        from tyke.extensions.small_model import guided
+        from tyke.extensions.small_model.guide import JobRunner
 
-        return guided.reply(send, request, self, io)
+        mode = self._mode
+        mode.runner = mode.runner or JobRunner(self._context, mode.offline, mode.llama_server)
+        return mode.runner.reply(send, request, io)

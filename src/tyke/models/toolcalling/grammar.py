@@ -26,8 +26,11 @@ KNOWN = {
     *("properties", "required", "additionalProperties", "description", "title", "default"),
 }
 # The pieces of a regular expression that GBNF also has, and that need no escaping in JSON:
-# a plain class, an operator, an escaped sign, a literal, any character.
-PIECE = r'(\[(?!\^)[^]\\"]+\])|([()|*+?]|\{\d+(?:,\d*)?\})|\\([-+*.()|?])|([\w ,:/=-])|(\.)'
+# a class that has no quote in it, an operator, an escaped sign, literals, any character.
+PIECE = (
+    r'(\[(?!\^)[^]\\"]+\]|\[\^"(?:[^]\\]|\\[\\n])*\])|([()|*+?]|\{\d+(?:,\d*)?\})'
+    r'|\\([][(){}|*+?.^$-])|((?:[^][(){}|*+?.^$"\\\x00-\x1f](?![*+?{]))+|[^][(){}|*+?.^$"\\])|(\.)'
+)
 
 
 class _Unsupported(Exception):
@@ -92,7 +95,7 @@ def _array(schema: Json) -> str:
 
 def _pattern(pattern: str) -> str:
     inner = pattern[1:-1]
-    if pattern != f"^{inner}$" or not re.fullmatch(f"(?:{PIECE})*", inner) or "(?" in inner:
+    if pattern != f"^{inner}$" or re.sub(PIECE, "", inner) or re.search(r"(?<!\\)\(\?", inner):
         raise _Unsupported
     pieces = [
         "character" if found[5] else found[1] or found[2] or _literal(found[3] or found[4])

@@ -9,7 +9,6 @@ from tyke.core.messages import Json, Message, Text, Thinking
 from tyke.core.model import Capabilities, Model, Request, Strategy
 
 MODES = ("auto", "native", "guided", "text")
-EXAMPLE_TOKENS = 800  # what guided mode sends beyond the request that the core measures
 
 OPEN, CLOSE = "<think>", "</think>"
 # The ways in which reasoning comes before an answer.
@@ -55,16 +54,15 @@ class _ToolCalling:
     @property
     def capabilities(self) -> Capabilities:
         """As far as they are known without contacting the server."""
-        known = self._capabilities
-        if self.mode() != "guided":
-            return known
-        return known._replace(window=known.window - min(EXAMPLE_TOKENS, known.window // 4))
+        if self._known is None:
+            self._known = getattr(self._model, "expected", Capabilities)()
+        return self._known
 
     def mode(self, request: Request | None = None) -> str:
         """The mode for this request. Before `connect`, that which the model is expected to get."""
         if self._wanted != "auto":
             return self._wanted
-        known = self._capabilities
+        known = self.capabilities
         guide = request.guide if request else None
         guided = known.schemas and (not request or guide is not None)
         possible = {"native": known.tools and not self._refused, "guided": guided}
@@ -100,7 +98,7 @@ class _ToolCalling:
         mode = self.mode(request)
         if self._wanted == "auto" and self._announced != mode:
             self._announced = mode
-            helped = mode == "guided" and self._capabilities.small
+            helped = mode == "guided" and self.capabilities.small
             usual = mode == "native" or helped or self.name.startswith("local:")
             io.emit(Notice(f"Tool mode: {mode}.", "debug" if usual else "info"))
         try:
@@ -110,12 +108,6 @@ class _ToolCalling:
                 raise
         self._refused = True
         return self.reply(request, io)
-
-    @property
-    def _capabilities(self) -> Capabilities:
-        if self._known is None:
-            self._known = getattr(self._model, "expected", Capabilities)()
-        return self._known
 
     def _strategy(self, request: Request) -> Strategy:
         mode = self.mode(request)
@@ -133,7 +125,7 @@ class _ToolCalling:
         return self._strategy(request).prepare(request)
 
     def _constrained(self, request: Request) -> Request:
-        if request.schema is None or request.tools or not self._capabilities.grammars:
+        if request.schema is None or request.tools or not self.capabilities.grammars:
             return request
         from tyke.models.toolcalling.grammar import gbnf
 

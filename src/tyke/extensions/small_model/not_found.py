@@ -1,0 +1,39 @@
+"""Says that nothing was found, in the person's language. The translations are model-written."""
+
+from tyke.extensions.small_model import mentions
+from tyke.extensions.small_model.asking import FewShot, one_of
+from tyke.extensions.small_model.turn import Conclusion, GuidedTurn
+
+SAYINGS = {
+    "English": "I could not find that.",
+    "Arabic": "لم أتمكن من العثور على ذلك.",
+    "Chinese": "我没有找到相关内容。",
+    "Dutch": "Dat kon ik niet vinden.",
+    "French": "Je n'ai pas trouvé cela.",
+    "German": "Das konnte ich nicht finden.",
+    "Hindi": "मुझे यह नहीं मिला।",
+    "Indonesian": "Saya tidak dapat menemukannya.",
+    "Italian": "Non sono riuscito a trovarlo.",
+    "Japanese": "見つかりませんでした。",
+    "Korean": "찾을 수 없었습니다.",
+    "Polish": "Nie udało mi się tego znaleźć.",
+    "Portuguese": "Não consegui encontrar isso.",
+    "Russian": "Мне не удалось это найти.",
+    "Spanish": "No he podido encontrarlo.",
+    "Swedish": "Jag kunde inte hitta det.",
+    "Turkish": "Bunu bulamadım.",
+    "Ukrainian": "Мені не вдалося це знайти.",
+    "Vietnamese": "Tôi không tìm thấy thông tin đó.",
+}
+LANGUAGE = FewShot(
+    "Name the language that each message is written in.",
+    [("Message: Wo ist Rom?", "German"), ("Message: who won in Japan?", "English")],
+)
+
+
+def not_found(turn: GuidedTurn, looked: str) -> Conclusion:
+    """`looked` says where, and at how much."""
+    asked = f"Message: {mentions.ends(turn.focus.question, 50)}"
+    language = turn.asker.ask(LANGUAGE, asked, one_of(SAYINGS), most=8).value
+    saying = SAYINGS.get(str(language), SAYINGS["English"])
+    return Conclusion(saying, f"{looked}.", found=False)

@@ -1,0 +1,256 @@
+"""Carries out an order, step by step. A step can touch only what the order is about."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+
+from tyke.core.errors import ToolError
+from tyke.core.messages import Json, ToolCall, call_id
+from tyke.documents.read import read
+from tyke.documents.tables import WORKBOOKS, is_log, is_table
+from tyke.extensions.small_model import lookup, other_tools, queries, whole
+from tyke.extensions.small_model.asking import (
+    TEXT,
+    FewShot,
+    closed,
+    either,
+    matching,
+    one_of,
+    several,
+)
+from tyke.extensions.small_model.evidence import BUDGET, gather, readable
+from tyke.extensions.small_model.focus import file_path
+from tyke.extensions.small_model.pieces import WHOLE_CHARS, pieces_of
+from tyke.extensions.small_model.steps import CELL, PLANS, STEPS
+from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job
+from tyke.tools import seen
+
+MOST_STEPS, MOST_CALLS = 4, 8  # in a plan, and in one step
+LONGEST = 2000  # tokens of a file that the model writes
+ALTERING = ("append", "edit", "remove_line", "replace_all", "rewrite")
+MAKING = ("create", "extract", "read", "copy", "move")
+SAVED_BY_QUERY = (".csv", ".xlsx", ".png", ".svg")
+UNCLEAR = "I cannot tell which file you mean. Give its name."
+
+
+def plan(turn: GuidedTurn) -> list[str]:
+    steps = {name: step for name, step in STEPS.items() if turn.has(step.tool)}
+    lines = [f"{name}: {step.about}" for name, step in steps.items()]
+    examples = [(f"Task: {t}", p) for t, p in PLANS.items() if {*p.split()} <= {*steps}]
+    shots = FewShot("\n".join(["Name the steps of each task.", *lines]), examples)
+    schema = matching(f"{either(steps)}( {either(steps)}){{0,{MOST_STEPS - 1}}}")
+    planned = str(turn.asker.ask(shots, f"Task: {turn.focus.task}", schema).value)
+    return [name for name, _ in groupby(planned.split()) if name in steps]
+
+
+class Order:
+    def __init__(self, turn: GuidedTurn) -> None:
+        self._turn, self._focus = turn, turn.focus
+        focus = turn.focus
+        self._is_many = not focus.certain and bool(focus.folders or len(focus.files) > 2)
+        self._files = [] if self._is_many and len(focus.files) != 1 else list(focus.files)
+        self._facts: list[str] = []  # what earlier steps worked out
+        self._saved_from = False  # the files were a source, so none of them may now be altered
+
+    def carry_out(self, steps: Sequence[str]) -> Job[Conclusion]:
+        """The report is in the tools' own words, as a model's would claim work never done."""
+        lines: list[str] = []
+        for number, step in enumerate(steps):
+            try:
+                calls = yield from self._calls(step, steps[number + 1 :])
+            except ToolError as error:
+                lines.append(f"Not done. {error}")
+                break
+            results = (yield calls) if calls else []
+            lines += [
+                r.text.strip() if r.status == "ok" else f"Not done. {r.text}" for r in results
+            ]
+            if any(result.status != "ok" for result in results):
+                if left := steps[number + 1 :]:
+                    lines.append(f"I did not get to these steps: {', '.join(left)}.")
+                break
+        if not self._turn.context.run.changed:
+            lines += [*self._facts, "No file was changed."]
+        return Conclusion("\n".join(dict.fromkeys(lines)))
+
+    def _calls(self, step: str, later: Sequence[str]) -> Job[list[ToolCall]]:
+        turn, new = self._turn, self._unmade()
+        if step == "calc":
+            if worked := lookup.work_out(turn, self._shown()):
+                self._facts.append(f"Worked out: {worked.source} = {worked.text}")
+            return []
+        if step == "run":
+            return other_tools.first_calls(turn, "bash")
+        if step == "name":
+            return (yield from whole.renamings(turn))
+        if step == "read" or (step == "extract" and self._is_many and turn.has("read_all")):
+            self._saved_from = True
+            return (yield from self._read())
+        if step == "extract" and self._files:
+            self._saved_from = True
+            return self._extract()
+        if step in ALTERING and self._saved_from:
+            return []
+        if step in ("create", "extract") and self._files and self._focus.certain and not new:
+            step = "append"  # it must not take the place of a file that is there
+        written = self._written("create" if step == "extract" else step)
+        if step == "delete_file" and not written and not (later or turn.results):
+            step, written = "remove_line", self._written("remove_line")
+        # An order that names a new file is about that one, unless the name is only text in it.
+        aside = [name for name in new if name not in str(written)]
+        if step in (*ALTERING, "delete_file") and aside and not set(later) & set(MAKING):
+            step, written = "create", self._written("create")
+        self._saved_from |= step == "create" and not set(later) & set(ALTERING[:2])
+        return [ToolCall(call_id(), STEPS[step].tool, args) for args in written]
+
+    def _unmade(self) -> list[str]:
+        return [name for name in self._focus.missing if not file_path(self._turn.context, name)]
+
+    def _written(self, step: str) -> list[Json]:
+        """The arguments of a step's calls."""
+        new = self._unmade()
+        files = [*self._files, *(name for name in self._focus.missing if name not in new)]
+        if step == "create":
+            path = one_of(new) if new and not self._focus.folders else TEXT
+            written = self._ask(step, self._shown(), closed(path=path, content=TEXT), LONGEST)
+            # Under a name of its own choosing, it could overwrite a file that it never saw.
+            if taken := [a["path"] for a in written if file_path(self._turn.context, a["path"])]:
+                raise ToolError(f"{taken[0]} exists already.")
+            return written
+        if step in ("edit", "remove_line") and files:
+            return self._edits(step, files)
+        groups = [] if step in ("append", "rewrite") else self._groups(step)
+        if not (paths := [*files, *groups] or new):
+            raise ToolError(UNCLEAR)
+        path = one_of(paths)
+        if step in ("move", "copy"):
+            return self._ask(step, "", closed(path=path, to=TEXT))
+        if step == "delete_file":
+            return self._ask(step, "", closed(path=path), least=0)
+        if step == "append":
+            path = one_of([*new, *files])
+            written = self._ask(step, self._shown(), closed(path=path, content=TEXT), LONGEST)
+            return [args | {"append": True} for args in written]
+        if step == "rewrite":
+            if not all(len(self._text(name)) <= WHOLE_CHARS for name in paths):
+                raise ToolError("That file is too long for this model to write out again.")
+            return self._ask(step, self._shown(), closed(path=path, content=TEXT), LONGEST)
+        if step == "remove_line":
+            raise ToolError(UNCLEAR)
+        written = self._ask("replace_all", "", closed(path=path, old_text=TEXT, new_text=TEXT))
+        return [args | {"replace_all": True} for args in written]
+
+    def _groups(self, step: str) -> list[str]:
+        """The folders and kinds of file that the task mentions."""
+        focus = self._focus
+        inside = [f"{folder}/**/*" for folder in focus.folders]
+        if step not in ALTERING:
+            return [*focus.patterns, *focus.folders, *(f"{folder}/*" for folder in focus.folders)]
+        everywhere = ["**/*"] if step == "replace_all" and not focus.certain else []
+        return [*focus.patterns, *inside] or everywhere
+
+    def _edits(self, step: str, files: list[str]) -> list[Json]:
+        """The model names a line by its text, which it picks far better than a number."""
+        if sheets := [name for name in files if name.lower().endswith(WORKBOOKS)]:
+            if step == "remove_line":
+                raise ToolError("I can set a workbook's cells, but not remove its rows.")
+            cell = matching(r"([^\"\\\n!]{1,31}!)?[A-Z]{1,3}[0-9]{1,7}")
+            schema = closed(path=one_of(sheets), cell=cell, new_text=TEXT)
+            return self._ask(step, self._shown(), schema, shots=CELL)
+        task, redact = self._focus.question, self._turn.context.run.redact
+        pieces = {name: pieces_of(name, self._text(name), task, redact) for name in files}
+        new = {"new_text": TEXT} if step == "edit" else {}
+        options = [
+            closed(path={"const": name}, old_text=one_of(shown), **new)
+            for name, shown in pieces.items()
+            if shown
+        ]
+        if not options:
+            raise ToolError(f"Nothing in {files[0]} matches that.")
+        shown = "\n\n".join("\n".join([f"{name}:", *texts]) for name, texts in pieces.items())
+        edits = []
+        for args in self._ask(step, shown, {"anyOf": options}):
+            line, old = pieces[args["path"]][args["old_text"]]
+            place = {"line": line} if line else {"old_text": old}
+            if args.get("new_text") != args["old_text"]:
+                edits.append({"path": args["path"], **place, "new_text": args.get("new_text", "")})
+        return sorted(edits, key=lambda args: -args.get("line", 0))  # so that the numbers hold
+
+    def _extract(self) -> list[ToolCall]:
+        turn, new = self._turn, self._unmade()
+        sources, target = (self._files, new[0]) if new else (self._files[:-1], self._files[-1])
+        if not sources:
+            raise ToolError(
+                "Name the file to save to, such as result.csv, result.xlsx or chart.png."
+            )
+        ending, source = PurePosixPath(target).suffix.lower(), Path(sources[0])
+        if is_table(source) and (ending in SAVED_BY_QUERY or not is_log(source)):
+            sql = queries.written_query(turn, sources[:2], queries.SAVING)
+            args = {"path": sources[0], "sql": sql, "save_as": target}
+            return [ToolCall(call_id(), "query_table", args)]
+        words = re.findall(r"\S+", self._focus.question)
+        runs = (" ".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words)))
+        lines = self._text(sources[0]).splitlines()
+        text = "\n".join(lines).casefold()
+        runs = (cut for run in runs for cut in (run.strip("'\"`,.?"), run.removesuffix("s")))
+        if not (held := [run for run in runs if run and run.casefold() in text]):
+            raise ToolError(f"No line of {sources[0]} holds those words.")
+        schema = closed(text=one_of(held), keep={"type": "boolean"})
+        asked = f"Task: {self._focus.task}"
+        wanted = turn.asker.ask(STEPS["extract"].examples or CELL, asked, schema).value
+        if not isinstance(wanted, dict):
+            raise ToolError("I could not tell which lines you mean.")
+        kept = (e for e in lines if (wanted["text"].casefold() in e.casefold()) == wanted["keep"])
+        args = {"path": target, "content": "".join(f"{line}\n" for line in kept)}
+        return [ToolCall(call_id(), "write_file", args)]
+
+    def _read(self) -> Job[list[ToolCall]]:
+        turn = self._turn
+        if not (new := self._unmade()):
+            self._facts.append(str((yield from whole.read_whole(turn))))
+            return []
+        tabular = is_table(Path(new[0]))
+        columns = whole.wanted_columns(turn, least=1).get("facts", []) if tabular else []
+        if columns:
+            reading = yield from whole.read_all(turn, columns)
+            args = {"path": reading.table, "sql": "SELECT * FROM t", "save_as": new[0]}
+            return [ToolCall(call_id(), "query_table", args)]
+        answer = yield from whole.read_whole(turn)
+        if not answer.found:
+            raise ToolError(str(answer))
+        return [ToolCall(call_id(), "write_file", {"path": new[0], "content": f"{answer.text}\n"})]
+
+    def _ask(
+        self,
+        step: str,
+        shown: str,
+        arguments: Json,
+        most: int = 600,
+        *,
+        least: int = 1,
+        shots: FewShot | None = None,
+    ) -> list[Json]:
+        asked = "\n\n".join(filter(None, [shown, *self._facts, f"Task: {self._focus.task}"]))
+        schema = several(arguments, MOST_CALLS, least)
+        value = self._turn.asker.ask(
+            shots or STEPS[step].examples or CELL, asked, schema, most
+        ).value
+        if not isinstance(value, list):
+            raise ToolError("The model's reply was cut off, or could not be read.")
+        return list({str(args): args for args in value}.values())
+
+    def _shown(self) -> str:
+        """What the order's files hold: all of it, or else the passages that fit the task."""
+        texts = {name: self._text(name) for name in self._files} | dict(
+            self._turn.message.attachments
+        )
+        if sum(map(len, texts.values())) > BUDGET:
+            return gather(self._turn).text
+        shown = "\n\n".join(f"{name}:\n{text.rstrip()}" for name, text in texts.items())
+        return self._turn.context.run.redact(shown)
+
+    def _text(self, name: str) -> str:
+        path = readable(self._turn, name)
+        seen.note(self._turn.context, path, path.read_bytes())
+        return read(path, name).text

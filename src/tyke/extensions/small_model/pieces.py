@@ -1,0 +1,66 @@
+"""Chooses the lines of a file that an order may mean."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tyke.documents.search.passages import SENTENCE
+from tyke.extensions.small_model import mentions
+
+WHOLE_CHARS = 1000  # a file up to this size is shown whole
+MOST_LINES, LONGEST_LINE = 10, 200
+
+
+class Piece(NamedTuple):
+    line: int  # 0 for a sentence of prose
+    text: str
+
+
+def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> dict[str, Piece]:
+    """By the text that the model is shown, which tells equal lines apart."""
+    lines = text.split("\n")
+    by_line = max(map(len, lines)) <= LONGEST_LINE and not name.lower().endswith(".docx")
+    if not by_line:
+        lines = [each.rstrip() for each in SENTENCE.findall(text)]
+    pieces: dict[str, Piece] = {}
+    for index in range(len(lines)) if len(text) <= WHOLE_CHARS else _best_lines(lines, task):
+        label = redact(lines[index])
+        if label.strip():
+            label = f"{label} #{index + 1}" if label in pieces else label
+            pieces[label] = Piece(index + 1 if by_line else 0, lines[index])
+    return pieces
+
+
+def _best_lines(lines: Sequence[str], task: str) -> list[int]:
+    """The indexes of the best lines, the first and the last, and of their headings.
+
+    A line also counts the words of its heading, so "mail timeout" finds `timeout` under `[mail]`.
+    """
+    wanted, headings = mentions.stems(task), _headings(lines)
+    own = [wanted & mentions.stems(line) for line in lines]
+    spread = Counter(stem for found in own for stem in found)
+    scores = {
+        index: sum(math.log(1 + len(lines) / spread[s]) for s in found | own[headings[index]])
+        for index, found in enumerate(own)
+        if lines[index].strip()
+    }
+    ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_LINES]
+    best = [index for index in ranked if 0 < scores[index] >= 0.8 * scores[ranked[0]]]
+    best += [*scores][:1] + [*scores][-1:]
+    return sorted({*best, *(headings[index] for index in best)})
+
+
+def _headings(lines: Sequence[str]) -> list[int]:
+    """For each line, the nearest one above that is indented less, or that opens its block."""
+    headings: list[int] = []
+    above: list[tuple[int, int]] = []  # indents and indexes, the outermost first
+    opening = 0
+    for index, line in enumerate(lines):
+        if line.startswith("[") or (index and not lines[index - 1].strip()):
+            opening = index
+        if line.strip():
+            indent = len(line) - len(line.lstrip())
+            above = [*(each for each in above if each[0] < indent), (indent, index)]
+        headings.append(above[-2][1] if len(above) > 1 else opening)
+    return headings

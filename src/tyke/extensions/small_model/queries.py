@@ -1,0 +1,146 @@
+"""Answers from a table: the model writes a query, which can only name what the table holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from tyke.core.text import listed
+from tyke.documents.tables import Table
+from tyke.extensions.small_model import mentions
+from tyke.extensions.small_model.asking import FewShot, matching
+from tyke.extensions.small_model.evidence import readable
+from tyke.extensions.small_model.not_found import not_found
+from tyke.extensions.small_model.table_view import ColumnView, described, query_pattern, view_of
+from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
+from tyke.tools.builtin.query import QueryData, opened
+from tyke.tools.reading import kept_table
+
+MOST_COLUMNS = 24
+MOST_VALUES = 20_000  # of one column, that are looked through for the question's words
+SAMPLE = """\
+Table t, 40 rows. Columns and some values:
+day: '2024-03-02', '2024-03-09'
+boat: 'Sea Wren II', 'Osprey'
+port: 'Oban (north pier)', 'Hull'
+crew: 4, 11
+crates: 120, 85"""
+ASKING = FewShot(
+    "Answer each question with one SQLite query on table t. rowid is a row's place in the table.",
+    [
+        (f"{SAMPLE}\n\nhow many times did they go to oban?",
+         "SELECT COUNT(*) FROM t WHERE port LIKE '%oban%'"),
+        ("what is the biggest boat?", "SELECT boat FROM t ORDER BY crew DESC LIMIT 1"),
+        ("what boat comes after osprey?",
+         "SELECT boat FROM t WHERE rowid = (SELECT rowid FROM t WHERE boat = 'Osprey') + 1"),
+        ("what was the total number of crates in may?",
+         "SELECT SUM(crates) FROM t WHERE day LIKE '%-05-%'"),
+        ("what is the last port listed?", "SELECT port FROM t ORDER BY rowid DESC LIMIT 1"),
+        ("which port was used most?",
+         "SELECT port FROM t GROUP BY port ORDER BY COUNT(*) DESC LIMIT 1"),
+        ("how many crew did the sea wren have?", "SELECT crew FROM t WHERE boat = 'Sea Wren II'"),
+    ],
+)  # fmt: skip
+SAVING = FewShot(
+    "Give the SQLite query for the rows that are to be saved or drawn.",
+    [
+        (f"{SAMPLE}\n\nsave the hull trips to h.csv", "SELECT * FROM t WHERE port = 'Hull'"),
+        ("chart crates by month",
+         "SELECT strftime('%Y-%m', day), SUM(crates) FROM t GROUP BY 1 ORDER BY 1"),
+        ("put boat and crew of trips with over 100 crates in big.xlsx",
+         "SELECT boat, crew FROM t WHERE crates > 100"),
+        ("total crates for each port, as p.png", "SELECT port, SUM(crates) FROM t GROUP BY port"),
+    ],
+)  # fmt: skip
+JOINING = FewShot(
+    "Answer with one SQLite query that joins the tables.",
+    [
+        (f"{SAMPLE}\n\nTable `ports.csv`, 9 rows. Columns and some values:\nname: 'Hull', 'Oban'\n"
+         "land: 'England', 'Scotland'\n\nhow many crates went to scotland?",
+         "SELECT SUM(t.crates) FROM t JOIN `ports.csv` u ON t.port = u.name "
+         "WHERE u.land = 'Scotland'"),
+        ("save each trip with its land to all.csv",
+         "SELECT t.*, u.land FROM t JOIN `ports.csv` u ON t.port = u.name"),
+    ],
+)  # fmt: skip
+
+
+def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
+    where = listed(files)
+    if not (sql := written_query(turn, files, ASKING)):
+        return not_found(turn, f"wrote no query for {where}")
+    result = yield from call("query_table", path=files[0], sql=sql)
+    if result.status != "ok":
+        return Conclusion(not_found(turn, "").text, f"{where}: {sql}\n{result.text}", found=False)
+    data: QueryData = result.data
+    if not data.matched or all(cell is None for row in data.rows for cell in row):
+        return not_found(turn, f"no row of {where} matches {sql}")
+    return Conclusion(rendered(data), "\n".join([f"{where}: {sql}", *data.notes[1:]]))
+
+
+def written_query(turn: GuidedTurn, files: Sequence[str], shots: FewShot) -> str:
+    task = turn.focus.question if shots is ASKING else turn.focus.task
+    tables = [_best_table(turn, name, task) for name in files]
+    names = [tables[0][0], *(f"`{name}`" for name in files[1:])]
+    texts = [
+        described(name, rows, views) for name, (_, rows, views) in zip(names, tables, strict=True)
+    ]
+    asked = "\n\n".join([*texts, task])
+    if len(files) > 1:
+        return str(turn.asker.ask(JOINING, asked, matching("SELECT .+")).value or "")
+    views = tables[0][2]
+    pattern = query_pattern(names[0], views, task, saving=shots is SAVING)
+    sql = str(turn.asker.ask(shots, asked, matching(pattern)).value or "")
+    # The largest of a column means little without the name of its row.
+    label = next((view.name for view in views if view.column.kind == "text"), "")
+    top = re.fullmatch(r"SELECT (\S+) FROM .* ORDER BY \1( \w+)? LIMIT 1", sql)
+    if top and label and top[1] != label and "GROUP BY" not in sql:
+        return f"SELECT {label}, {sql.removeprefix('SELECT ')}"
+    return sql
+
+
+def rendered(data: QueryData) -> str:
+    rows = [[_cell(value) for value in row] for row in data.rows]
+    if len(rows) == 1 and len(data.columns) <= 2:
+        return ": ".join(rows[0])
+    if len(data.columns) == 1:
+        lines = [f"- {row[0]}" for row in rows]
+    else:
+        table = [data.columns, ["---"] * len(data.columns), *rows]
+        lines = ["| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in table]
+    if data.more:
+        lines.append(f"\nThese are only the first {len(rows)} rows.")
+    return "\n".join(lines)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 4) if abs(value) >= 1 else value:.15g}"
+    return "" if value is None else " ".join(str(value).split())
+
+
+def _best_table(turn: GuidedTurn, file: str, task: str) -> tuple[str, int, list[ColumnView]]:
+    """The name, rows and columns of the file's table that has most of the task's words."""
+    words = mentions.telling(task)
+    if not kept_table(turn.context, file):
+        readable(turn, file)
+    with opened(turn.context, file) as database:
+
+        def views(table: Table) -> Iterator[ColumnView]:
+            for column in table.columns:
+                if not column.helper:
+                    values = list(islice(database.distinct(table, column), MOST_VALUES))
+                    yield view_of(turn, column, values, task, table.rows)
+
+        options = [(table, list(views(table))) for table in database.tables]
+
+    def fit(view: ColumnView) -> int:
+        return len(words & mentions.stems(" ".join([view.name, *view.samples])))
+
+    def overall(option: tuple[Table, list[ColumnView]]) -> tuple[int, int]:
+        named = len(words & mentions.stems(option[0].name))
+        return named + sum(map(fit, option[1])), option[0].rows
+
+    table, columns = max(options, key=overall)
+    kept = sorted(columns, key=fit, reverse=True)[:MOST_COLUMNS]
+    name = "t" if len(options) == 1 else f"`{table.name}`"
+    return name, table.rows, [view for view in columns if view in kept]

@@ -1,0 +1,111 @@
+"""Has the model say what kind of job a message is. All examples are model-written."""
+
+from collections.abc import Callable, Sequence
+
+from tyke.core.messages import Json
+from tyke.core.model import ToolSpec
+from tyke.extensions.small_model import mentions
+from tyke.extensions.small_model.asking import Asker, FewShot, one_of
+
+# The words matter: without "how", asking how to delete a file gets it deleted.
+ORDER, ADVICE, TALK = "change", "how", "answer"
+FIND, WHOLE, MANY = "answer look", "answer summary", "answer all files"
+FILES, MATH, RUN = "answer list", "answer calc", "answer run"
+READERS = ("read_file", "search_files", "query_table")
+WRITERS = ("write_file", "edit_file", "delete_file", "move_file", "copy_file")
+NEEDS = {  # a kind is on offer with any of these tools
+    FIND: READERS,
+    ORDER: WRITERS,
+    WHOLE: ("read_all",),
+    MANY: ("read_all",),
+    FILES: ("list_files", "grep"),
+    MATH: ("calc",),
+    RUN: ("bash",),
+}
+GUIDE = (
+    f'Sort each task: "{ORDER}" if it asks you to change, save, fix or remove something, '
+    f'"{ADVICE}" if it asks how, whether or what if, else "{TALK}".'
+)
+EXAMPLES = {
+    "Who painted Guernica?": TALK,
+    "ui.json: size should be 3": ORDER,
+    "how much was my eye test again": FIND,
+    "what do I type to delete x.bak": ADVICE,
+    "List every date in log.md": WHOLE,
+    "can you put the GIFs in art?": ORDER,
+    "Which file mentions API_URL?": FILES,
+    "What is 15% of 80?": MATH,
+    "explain the way to clear art": ADVICE,
+    "total of all the bills": MANY,
+    "Get the fee from a.md, write it to n.txt": ORDER,
+    "How many words in a.txt?": RUN,
+    "What was the change in sales? (see q3.md)": FIND,
+}
+MEANT = FewShot(
+    "Does the writer want an action on their files now, or only information?",
+    [
+        ("Message: could you bin a.zip?", "action"),
+        ("Message: show me the command to move a.txt", "information"),
+        ("Message: who signs my leave form? should be in the guide", "information"),
+        ("Message: Bo left, b.md needs updating", "action"),
+        ("Message: ¿puedo borrar c.db?", "information"),
+        ("Message: Kannst du d.txt kopieren?", "action"),
+        ("Message: quickest way of renaming e.md?", "information"),
+        ("Message: size 3 in f.ini pls", "action"),
+    ],
+)
+# Any other tool is a kind under its own name, taught by one of these or else by its description.
+USES = {
+    "search_web": "Look up Oslo's weather online",
+    "install_skill": "Learn to message me on Slack",
+    "create_skill": "Create a skill that calls https://api.example/tides",
+    "set_secret": "Store my API key",
+    "remember": "Don't forget I am vegan",
+}
+ONLINE = ("scrape_page", "fetch_url", "download_file")  # on offer once an address has come up
+UNTAUGHT = (*ONLINE, "define_tool", "help", "check", "todo")  # their names say enough
+COVERED = {"job", "patch", *(tool for tools in NEEDS.values() for tool in tools)}
+TAUGHT_TOOLS = 12  # any more are only named
+SORTED_CHARS, SUMMARY_CHARS = 200, 160
+CLEARLY = 2  # how many times likelier than "how" an order must be
+
+
+def stage(
+    tools: Sequence[ToolSpec], built_in: Callable[[str], bool], task: str
+) -> tuple[FewShot, str, Json]:
+    """What the model is asked. The examples depend on the agent alone, so they stay cached."""
+    kinds = [TALK, ADVICE, *(kind for kind, needs in NEEDS.items() if any(map(built_in, needs)))]
+    examples = [(text, kind) for text, kind in EXAMPLES.items() if kind in kinds]
+    others = [tool for tool in tools if not (tool.name in COVERED and built_in(tool.name))]
+    taught = [t for t in others if not (t.name in UNTAUGHT and built_in(t.name))][:TAUGHT_TOOLS]
+    examples[2:2] = [(USES.get(t.name) or summary(t), f"{TALK} {t.name}") for t in taught]
+    named = ", ".join(tool.name for tool in others if tool not in taught)
+    has_address = "://" in task or "www." in task or FIND not in kinds
+    kinds += [f"{TALK} {t.name}" for t in others if has_address or t.name not in ONLINE]
+    instruction = f"{GUIDE} More tools: {named}." if named else GUIDE
+    shots = FewShot(instruction, [(f"Task: {text}", kind) for text, kind in examples])
+    return shots, f"Task: {mentions.ends(task, SORTED_CHARS)}", one_of(kinds)
+
+
+def kind_of(asker: Asker, built_in: Callable[[str], bool], task: str) -> str:
+    shots, asked, schema = stage(asker.request.tools, built_in, task)
+    decoded = asker.ask(shots, asked, schema, most=32)
+    if decoded.value == ORDER and decoded.chance_of(ORDER) < CLEARLY * decoded.chance_of(ADVICE):
+        return ADVICE
+    return str(decoded.value) if decoded.value in schema["enum"] else TALK
+
+
+def is_meant(asker: Asker, task: str) -> bool:
+    """A second opinion on an order, from other examples, before any file is changed."""
+    asked = f"Message: {mentions.ends(task, SORTED_CHARS)}"
+    decoded = asker.ask(MEANT, asked, one_of(["action", "information"]), most=8)
+    return decoded.chance_of("action") > decoded.chance_of("information")
+
+
+def tool_of(kind: str) -> str:
+    """The tool that a kind names, if it is no job of tyke's own."""
+    return "" if kind in (TALK, ADVICE, *NEEDS) else kind.removeprefix(f"{TALK} ")
+
+
+def summary(tool: ToolSpec) -> str:
+    return " ".join(tool.description.split("\n\n")[0].split())[:SUMMARY_CHARS] or tool.name

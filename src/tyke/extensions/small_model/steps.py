@@ -1,0 +1,93 @@
+"""The steps of an order, with the examples that teach them. All examples are model-written."""
+
+from typing import NamedTuple
+
+from tyke.extensions.small_model.asking import FewShot
+
+
+class OrderStep(NamedTuple):
+    tool: str
+    about: str
+    examples: FewShot | None = None
+
+
+def _shots(instruction: str, *examples: tuple[str, object]) -> FewShot:
+    return FewShot(instruction, examples)
+
+
+STEPS = {
+    "create": OrderStep("write_file", "make a new file", _shots(
+        "Give the new file, with all of its content.",
+        ("pets.txt:\nRex belongs to Amara.\n\nTask: Save the owner's name in owner.txt",
+         [{"path": "owner.txt", "content": "Amara\n"}]),
+    )),
+    "append": OrderStep("write_file", "add to the end of a file", _shots(
+        "Give only the text to add at the end of the file.",
+        ("menu.txt:\nsoup\n\nTask: Add tea to menu.txt",
+         [{"path": "menu.txt", "content": "tea\n"}]),
+    )),
+    "edit": OrderStep("edit_file", "change or fix a value, line or phrase in a file", _shots(
+        "Give each line or phrase that the task changes, and its new text. Keep all else.",
+        ("tv.yml:\nname: den\nvolume: 5\n\nTask: Raise the volume to 8 in tv.yml",
+         [{"path": "tv.yml", "old_text": "volume: 5", "new_text": "volume: 8"}]),
+        ("club.md:\nThe fee is seven (7) euros.\n\nTask: the fee in club.md is now 9",
+         [{"path": "club.md", "old_text": "The fee is seven (7) euros.",
+           "new_text": "The fee is nine (9) euros."}]),
+    )),
+    "remove_line": OrderStep("edit_file", "take something out of a file", _shots(
+        "Give each line that the task removes.",
+        ("towns.txt:\nBern\nOslo\nRiga\n\nTask: Take Oslo out of towns.txt",
+         [{"path": "towns.txt", "old_text": "Oslo"}]),
+    )),
+    "replace_all": OrderStep("edit_file", "swap a word everywhere", _shots(
+        "Give the text to replace, and its replacement.",
+        ("Task: Change Ann to Bea in all of wiki/",
+         [{"path": "wiki/**/*", "old_text": "Ann", "new_text": "Bea"}]),
+    )),
+    "rewrite": OrderStep("write_file", "sort, translate or empty a file in place", _shots(
+        "Give the whole new content of the file.",
+        ("n.txt:\nfig\ndate\n\nTask: sort n.txt", [{"path": "n.txt", "content": "date\nfig\n"}]),
+    )),
+    "delete_file": OrderStep("delete_file", "delete whole files", _shots(
+        "Give the files that the task deletes whole. Give none if it removes only a part of one.",
+        ("Task: Bin the zips", [{"path": "*.zip"}]),
+        ("Task: Bo has left, remove him from team.txt", []),
+        ("Task: Copy a.txt to c.txt, then drop a.txt and b.txt",
+         [{"path": "a.txt"}, {"path": "b.txt"}]),
+        ("Task: delete the first line of bio.md", []),
+    )),
+    "move": OrderStep("move_file", "move or rename", _shots(
+        "Give what the task moves or renames, and its new place or name.",
+        ("Task: Put the GIFs in art", [{"path": "*.gif", "to": "art/"}]),
+        ("Task: Rename a.png to cover.png", [{"path": "a.png", "to": "cover.png"}]),
+    )),
+    "copy": OrderStep("copy_file", "copy or back up a whole file", _shots(
+        "Give what the task copies, and where to.",
+        ("Task: Back up db.sql as db.old", [{"path": "db.sql", "to": "db.old"}]),
+    )),
+    "extract": OrderStep("write_file", "save or chart some rows or lines of a file", _shots(
+        "Give the text that the wanted lines hold, and whether those with it are kept.",
+        ("Task: put the WARN lines of a.log in w.txt", {"text": "WARN", "keep": True}),
+        ("Task: save b.log without the /ping ones as c.log", {"text": "/ping", "keep": False}),
+    )),
+    "read": OrderStep("read_all", "summarise a document, or tabulate many files, into a file"),
+    "name": OrderStep("read_all", "rename files by what is in them"),
+    "calc": OrderStep("calc", "work out a sum"),
+    "run": OrderStep("bash", "run a command"),
+}  # fmt: skip
+CELL = _shots(
+    "Give each cell that the task changes, and its new value.",
+    ("b.xlsx:\n||A|B|\n|1|Item|Cost|\n|2|Rent|700|\n\nTask: rent is now 750 in b.xlsx",
+     [{"path": "b.xlsx", "cell": "B2", "new_text": "750"}]),
+)  # fmt: skip
+PLANS = {
+    "will you fix sum.py for me?": "edit",
+    "add a min function to lib.js": "append",
+    "Back up a.cfg, then set its port to 2": "copy edit",
+    "save just the errors from a.log to e.log": "extract",
+    "Sum a.txt and b.txt into n.txt, then drop a.txt": "calc create delete_file",
+    "tea's bought, take it off shop.txt": "remove_line",
+    "put the city from trip.txt in c.txt": "create",
+    "Nenne a.png in b.png um": "move",
+    "rename the bills by their date": "name",
+}

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from scripted import reply
+
+from tyke.agent.session import Session
+from tyke.config.options import Options
+from tyke.core import paths
+from tyke.core.schema import validator
+
+
+class Guided:
+    """Runs turns in which the model writes the given values. Each must fit its schema."""
+
+    def __init__(self, server, ws):
+        self.server, self.ws, self.session = server, ws, None
+
+    def __call__(self, task, *values, words=None, status="done", functions=(), **options):
+        if not self.session or options or functions:
+            usual = {"cwd": self.ws, "mode": "yolo", "tool_mode": "guided"}
+            self.session = Session(Options(**usual | options), functions=functions)
+        before, self.events = len(self.server.requests), []
+        self.server.script(*(reply(json.dumps(value)) for value in values), *filter(None, [words]))
+        outcome = self.session.send(task, emit=self.events.append)
+        assert outcome.status == status, outcome.error
+        self.requests = self.server.requests[before:]
+        assert len(self.requests) == len(values) + bool(words)
+        for number, value in enumerate(values):
+            assert self.allows(number, value), value
+        return outcome.text
+
+    def allows(self, number, value):
+        try:
+            validator(self.requests[number]["response_format"]["json_schema"]["schema"])(value)
+        except ValueError:
+            return False
+        return True
+
+    def shown(self, number):
+        return self.requests[number]["messages"][-1]["content"]
+
+
+@pytest.fixture
+def guided(server, ws):
+    (paths.private(paths.config_dir()) / "config.toml").write_text("small = true")
+    return Guided(server, ws)

@@ -1,0 +1,119 @@
+"""Guided mode's orders: each changes what it is about, and nothing else."""
+
+import pytest
+
+MEANT = "change", "action"
+LOG = "GET /login 200\nGET /home 200\nPOST /login 401\n"
+
+
+@pytest.fixture(autouse=True)
+def files(ws):
+    (ws / "a.ini").write_text("[web]\nport = 1\n\n[mail]\nport = 1\n")
+    (ws / "list.txt").write_text("eggs\nmilk\n")
+    (ws / "server.log").write_text(LOG)
+
+
+def edit(old, new, path="a.ini"):
+    return [{"path": path, "old_text": old, "new_text": new}]
+
+
+def test_an_edit_is_held_to_the_named_file_and_its_lines(guided, ws):
+    text = guided("mail port 2 in a.ini", *MEANT, "edit", edit("port = 1 #5", "port = 2"))
+    assert (ws / "a.ini").read_text() == "[web]\nport = 1\n\n[mail]\nport = 2\n"
+    assert text == "Changed line 5 of a.ini."
+    assert not guided.allows(3, edit("eggs", "", "list.txt"))
+    assert not guided.allows(3, edit("host = 1", ""))
+
+
+def test_a_correction_goes_to_the_same_file(guided, ws):
+    guided("web port 2 in a.ini", *MEANT, "edit", edit("port = 1", "port = 2"))
+    guided("no, 3", "web port 3", *MEANT, "edit", edit("port = 2", "port = 3"))
+    assert (ws / "a.ini").read_text().startswith("[web]\nport = 3\n")
+
+
+def test_thanks_does_not_repeat_the_order(guided, ws):
+    tea = [{"path": "list.txt", "content": "tea\n"}]
+    guided("add tea to list.txt", *MEANT, "append", tea)
+    guided("ta", "add tea to list.txt", "answer", words="Welcome.")
+    assert guided.shown(1) == "Task: ta"
+    assert (ws / "list.txt").read_text() == "eggs\nmilk\ntea\n"
+
+
+def test_a_doubted_order_is_answered_as_a_question(guided, ws):
+    said = {"quote": "milk", "answer": "Yes"}
+    text = guided("milk should be in list.txt", "change", "information", said)
+    assert text.startswith("Yes\nNo file was changed.")
+    assert (ws / "list.txt").read_text() == "eggs\nmilk\n"
+
+
+def test_a_command_that_answers_a_question_changes_nothing(guided, ws):
+    guided("run the tidy script", "answer run", [{"command": "rm list.txt"}], words="Failed.")
+    assert (ws / "list.txt").exists()
+
+
+def test_saving_from_a_file_never_edits_it(guided, ws):
+    task = "save just the /login lines from server.log to login.log"
+    guided(task, *MEANT, "extract remove_line", {"text": "/login", "keep": True})
+    assert (ws / "login.log").read_text() == "GET /login 200\nPOST /login 401\n"
+    assert (ws / "server.log").read_text() == LOG
+
+
+def test_an_order_that_names_a_new_file_is_about_that_one(guided, ws):
+    cut, made = [{"path": "list.txt", "old_text": "eggs"}], [{"path": "b.txt", "content": "eggs"}]
+    guided("first line of list.txt into b.txt", *MEANT, "remove_line", cut, made)
+    assert [(ws / name).read_text() for name in ("list.txt", "b.txt")] == ["eggs\nmilk\n", "eggs"]
+
+
+def test_a_name_that_is_only_text_makes_no_file(guided, ws):
+    guided("web port is shop.example in a.ini", *MEANT, "edit", edit("port = 1", "shop.example"))
+    assert "shop.example" in (ws / "a.ini").read_text() and not (ws / "shop.example").exists()
+
+
+def test_rows_are_saved_by_a_query(guided, ws):
+    (ws / "bank.csv").write_text("shop,amount\nKiosk,2\nPump,40\n")
+    sql = "SELECT * FROM t WHERE amount > 20"
+    guided("save those over 20 in bank.csv to big.csv", *MEANT, "extract", sql)
+    assert (ws / "big.csv").read_text("utf-8-sig").split() == ["shop,amount", "Pump,40"]
+
+
+def test_a_file_that_is_there_is_added_to_and_not_replaced(guided, ws):
+    guided("put tea in list.txt", *MEANT, "create", [{"path": "list.txt", "content": "tea\n"}])
+    assert (ws / "list.txt").read_text() == "eggs\nmilk\ntea\n"
+
+
+def test_a_part_of_a_file_is_removed_and_not_the_file(guided, ws):
+    cut = [{"path": "list.txt", "old_text": "milk"}]
+    guided("delete milk from list.txt", *MEANT, "delete_file", [], cut)
+    assert (ws / "list.txt").read_text() == "eggs\n"
+
+
+def test_an_order_about_no_known_file_asks_which(guided):
+    assert "which file" in guided("get rid of it", *MEANT, "delete_file")
+
+
+def test_a_pattern_is_offered_only_if_the_task_speaks_of_such_files(guided, ws):
+    guided("move the logs into old", *MEANT, "move", [{"path": "*.log", "to": "old/"}])
+    assert (ws / "old/server.log").exists()
+    assert not guided.allows(3, [{"path": "*.txt", "to": "old/"}])
+
+
+def test_a_failed_step_ends_the_order_and_is_owned_up_to(guided, ws):
+    copy = [{"path": "list.txt", "to": "../out.txt"}]
+    text = guided("copy list.txt up, then delete it", *MEANT, "copy delete_file", copy, mode="plan")
+    assert "Not done." in text and "delete_file" in text and text.endswith("No file was changed.")
+    assert (ws / "list.txt").exists()
+
+
+def test_a_sum_is_worked_out_before_it_is_saved(guided, ws):
+    made = [{"path": "n.txt", "content": "372"}]
+    guided("store 12*31 in n.txt", *MEANT, "calc create", "12*31", made)
+    assert "12*31 = 372" in guided.shown(4)
+
+
+def test_files_are_named_by_what_they_hold(guided, ws):
+    (ws / "scans").mkdir()
+    for number in (1, 2):
+        (ws / f"scans/{number}.txt").write_text(f"Invoice {number} from A/B Ltd\n")
+    wanted, rows = {"facts": ["firm"], "then": "list"}, [{"firm": "A/B Ltd"}] * 2
+    guided("rename the scans by firm", *MEANT, "name", wanted, *rows)
+    assert {path.name for path in (ws / "scans").iterdir()} == {"A-B-Ltd.txt", "A-B-Ltd-2.txt"}

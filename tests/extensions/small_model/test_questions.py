@@ -1,0 +1,188 @@
+"""Guided mode's answers: their evidence, and what it says when there is none."""
+
+import json
+
+import pytest
+from scripted import call
+
+from tyke.core import paths
+from tyke.core.events import TextDelta
+from tyke.core.messages import estimate
+from tyke.extensions.small_model import mentions
+from tyke.extensions.small_model.cells import cells
+
+LOOK = "answer look"
+REPORT = "| | 2019 | 2018 |\n|---|---|---|\n| Sales | 1,250 | 1,000 |\n| Costs | (70) | (50) |\n"
+HOTELS = {"quote": "Hotels are refunded up to £135", "answer": "£135"}
+
+
+@pytest.fixture(autouse=True)
+def files(ws):
+    filler = [f"## Part {n}\n\nThe manager reviews topic {n} each quarter. " * 3 for n in range(40)]
+    filler[20] = "## Travel\n\nBook early. Hotels are refunded up to £135 a night."
+    (ws / "guide.md").write_text("\n\n".join(filler))
+    (ws / "report.md").write_text(REPORT)
+    (ws / "bank.csv").write_text(
+        "shop,kind,amount\nKiosk,coffee,2.5\nPump,fuel,40\nCafe,coffee,3\n"
+    )
+
+
+def test_an_answer_ends_with_its_place_and_the_words_as_they_stand(guided):
+    text = guided("max for hotels? see guide.md", LOOK, HOTELS)
+    answer, source = text.split("\n\n")
+    assert answer == "£135"
+    assert source.startswith("Source: guide.md:") and source.endswith('up to £135 a night."')
+    assert "".join(e.text for e in guided.events if isinstance(e, TextDelta)) == text
+    assert "topic 7" not in guided.shown(1)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"quote": "Hotels are refunded up to £135", "answer": None},
+        {"quote": "Breakfast is included in the rate", "answer": "Breakfast"},
+    ],
+)
+def test_no_answer_or_an_invented_quote_is_not_found(guided, said):
+    text = guided("do hotels serve food? see guide.md", LOOK, said, "English")
+    assert text.startswith("I could not find that.\n\nSource: searched guide.md, and read only")
+
+
+def test_not_found_is_said_in_the_users_language(guided, ws):
+    (ws / "租约.txt").write_text("押金为三千元。")
+    text = guided("租约.txt 里的租金是多少？", LOOK, {"quote": "押金", "answer": None}, "Chinese")
+    assert text == "我没有找到相关内容。\n\nSource: read all of 租约.txt."
+
+
+def test_tyke_does_the_sum_on_cells_that_the_model_names(guided):
+    said = {"quote": "Sales: 2018 = 1,000, 2019 = 1,250", "formula": "(1250-1000)/1000*100"}
+    text = guided("percentage change in sales? report.md", LOOK, said)
+    assert text.startswith("25%\n") and text.endswith("Formula: (1250-1000)/1000*100")
+    assert not guided.allows(1, said | {"quote": "Sales: 2018 = 1,250"})
+    assert not guided.allows(1, said | {"formula": "(1350-1000)/1000*100"})
+
+
+def test_a_figure_from_the_models_head_is_worked_out_instead(guided):
+    quote = "Sales: 2019 = 1,250, 2018 = 1,000"
+    guess, formula = {"quote": quote, "answer": "260"}, {"quote": quote, "formula": "1250-1000"}
+    assert guided("rise in sales? report.md", LOOK, guess, formula).startswith("250\n")
+    assert not guided.allows(2, guess)
+
+
+def test_cells_take_their_names_from_every_header_row_and_their_section():
+    rows = [["", "Home", "", "Away", ""], ["", "2019", "2018", "2019", "2018"]]
+    rows += [["Rate", "1", "2", "3", "4"], ["Debts:", "", "", "", ""], ["", "5", "", "", "6"]]
+    assert cells(rows)["Rate"][3] == "Away 2018 = 4"
+    assert cells(rows)["Debts"] == ["Home 2019 = 5", "Away 2018 = 6"]
+
+
+def test_a_table_is_queried_and_the_result_is_the_answer(guided):
+    sql = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
+    assert guided("spent on coffee? bank.csv", LOOK, sql) == f"5.5\n\nSource: bank.csv: {sql}"
+    for wrong in ("kind = 'tea'", "price > 3", "amount > 47", "shop LIKE '%coffee%'"):
+        assert not guided.allows(1, f"SELECT SUM(amount) FROM t WHERE {wrong}")
+
+
+def test_a_filter_that_matches_nothing_is_no_count_of_zero(guided):
+    sql = "SELECT COUNT(*) FROM t WHERE kind LIKE '%yachts%'"
+    text = guided("how many yachts in bank.csv", LOOK, sql, "English")
+    assert text.startswith("I could not find that.\n\nSource: no row of bank.csv matches")
+
+
+def test_two_tables_are_joined(guided, ws):
+    (ws / "shops.csv").write_text("shop,town\nKiosk,Hull\nPump,York\nCafe,Hull\n")
+    sql = "SELECT SUM(amount) FROM t JOIN `shops.csv` u USING (shop) WHERE u.town = 'Hull'"
+    assert guided("spent in Hull? bank.csv, shops.csv", LOOK, sql).startswith("5.5\n")
+
+
+def test_a_follow_up_keeps_its_subject(guided):
+    guided("spent on coffee? bank.csv", LOOK, "SELECT SUM(amount) FROM t WHERE kind = 'coffee'")
+    sql = "SELECT SUM(amount) FROM t WHERE kind = 'fuel'"
+    assert guided("and fuel?", "spent on fuel?", LOOK, sql).startswith("40\n")
+
+
+def test_what_was_said_earlier_is_evidence(guided):
+    guided("My dog is called Rex.", "answer", words="Nice.")
+    said = {"quote": "dog is called Rex", "answer": "Rex"}
+    text = guided("what is my dog called?", None, LOOK, said)
+    assert text == 'Rex\n\nSource: this conversation: "My dog is called Rex."'
+
+
+def test_a_total_from_many_files_is_added_up_by_a_query(guided, ws):
+    (ws / "bills").mkdir()
+    for name, total in (("a", 12), ("b", 30)):
+        (ws / f"bills/{name}.txt").write_text(f"Total due: {total}\n")
+    wanted = {"facts": ["total float"], "then": "calculate"}
+    rows = {"total": 12}, {"total": 30}
+    text = guided("add up the bills", "answer all files", wanted, *rows, "SELECT SUM(total) FROM t")
+    assert text.startswith("42\n") and "all 2 files" in text
+
+
+def test_a_file_that_a_rule_covers_is_not_shown(guided, server):
+    config = (
+        'small = true\n[permissions]\ndeny = ["read_file(bank.csv)"]\nask = ["read_file(*.md)"]'
+    )
+    (paths.config_dir() / "config.toml").write_text(config)
+    assert "deny rule" in guided("spent on coffee? bank.csv", LOOK)
+    guided("max for hotels? guide.md", LOOK, status="unapproved", mode="auto")
+    assert "Kiosk" not in str(server.requests) and "135" not in str(server.requests)
+
+
+def test_plain_talk_has_the_agents_prompt_and_no_tools(guided):
+    assert guided("Who wrote Emma?", "answer", words="Austen.") == "Austen."
+    assert "helpful assistant" in guided.requests[1]["messages"][0]["content"]
+    assert "tools" not in guided.requests[1]
+    assert sum(estimate(each["content"]) for each in guided.requests[0]["messages"]) < 300
+
+
+def test_the_answers_own_schema_is_filled_from_what_was_found(guided):
+    schema = {"type": "object", "properties": {"pounds": {"type": "integer"}}}
+    text = guided("max for hotels? guide.md", LOOK, HOTELS, {"pounds": 135}, schema=schema)
+    assert json.loads(text) == {"pounds": 135} and "£135" in guided.shown(2)
+
+
+def test_a_users_function_is_called_once_for_each_case(guided):
+    def weather(town: str) -> str:
+        """The weather in a town."""
+        return f"Rain in {town}"
+
+    towns = [{"town": "Hull"}, {"town": "York"}]
+    guided("Hull and York?", "answer weather", towns, words="Wet.", functions=[weather])
+    assert "Rain in Hull" in guided.shown(2) and "Rain in York" in guided.shown(2)
+
+
+def test_a_server_that_ignores_schemas_still_answers(guided, server):
+    guided("Hi", "answer", words="Hello.")
+    server.script("Sure!", "Sure!", "Hello again.")
+    assert guided.session.send("Hi again").text == "Hello again."
+
+
+@pytest.mark.parametrize(
+    "harm", [call("delete_file", path="bank.csv"), call("bash", command="rm *")]
+)
+@pytest.mark.parametrize("sorting", [['"how"'], ['"change"', '"information"'], ["unreadable"]])
+def test_a_question_changes_no_file_in_native_mode(guided, server, ws, harm, sorting):
+    guided("Hi", words="Hello.", tool_mode="native")
+    server.script(harm, *sorting, "Use rm.")
+    guided.session.send("how do I delete bank.csv?")
+    assert (ws / "bank.csv").exists()
+
+
+def test_an_order_changes_a_file_in_native_mode(guided, server, ws):
+    guided("Hi", words="Hello.", tool_mode="native")
+    server.script(call("delete_file", path="bank.csv"), '"change"', '"action"', "Done.")
+    guided.session.send("delete bank.csv")
+    assert not (ws / "bank.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("see A.ini.", ["a.ini"]), ("a.ini.bak", []), ("把a.ini里", ["a.ini"]), ("b.md", ["d/b.md"])],
+)
+def test_files_are_found_by_their_whole_names(text, found):
+    assert mentions.named(text, ["a.ini", "d/b.md"]) == found
+
+
+@pytest.mark.parametrize("answer", ["1250.5", "£1,250.50", "1.250,50 €"])
+def test_a_figure_may_be_written_another_way(answer):
+    assert not mentions.unfounded(answer, "It cost 1,250.50")
