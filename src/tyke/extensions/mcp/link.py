@@ -1,6 +1,7 @@
 """Keeps connections to MCP servers, each on a thread of its own, as the SDK is asynchronous."""
 
 import asyncio
+import contextvars
 import os
 import shlex
 import tempfile
@@ -64,7 +65,8 @@ class Link:
         # A pipe that nobody reads would fill up and freeze the server.
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._status = ""  # of the last HTTP request, if it was refused
-        self._loop = asyncio.new_event_loop()
+        # A loop keeps the context that it was made in, and so would keep this run's session alive.
+        self._loop = contextvars.Context().run(asyncio.new_event_loop)
         self._client: asyncio.Future[Client] = self._loop.create_future()
         self._stop = asyncio.Event()
         self._thread = threading.Thread(target=self._live, daemon=True)
