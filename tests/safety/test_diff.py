@@ -2,6 +2,7 @@ import difflib
 import sys
 
 import pytest
+import samples
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,3 +45,12 @@ def test_every_other_row_changed_needs_no_compiled_library(monkeypatch):
 
 def test_other_encodings_are_compared_as_text():
     assert unified("f", "é\n".encode("utf-16"), "ü\n".encode("utf-16")).endswith("-é\n+ü\n")
+
+
+def test_documents_are_compared_as_their_text_and_cells():
+    assert "-30 days\n+60 days\n" in unified(
+        "a.docx", samples.word("30 days"), samples.word("60 days")
+    )
+    old, new = (samples.workbook(["Item", "Cost"], ["Keys", cost]) for cost in (10, 12))
+    assert "-| 2 | Keys | 10 |\n+| 2 | Keys | 12 |\n" in unified("a.xlsx", old, new)
+    assert "+[a.docx cannot be read" in unified("a.docx", None, samples.word("x")[:200])

@@ -40,6 +40,7 @@ PARTS = {
         "pypdfium2": "pypdfium2",
         "spellchecker": "pyspellchecker",
     },
+    "The writer for Word files": {"mdit_py_plugins": "mdit-py-plugins", "PIL": "pillow"},
     "The writer for workbooks": {"xlsxwriter": "XlsxWriter", "markdown_it": "markdown-it-py"},
     "The editor for workbooks": {"lxml": "lxml", "formualizer": "formualizer"},
     "The drawing of charts": {"matplotlib": "matplotlib>=3.11"},

@@ -4,8 +4,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
 from tyke.core.encoding import decode
+from tyke.documents.errors import DocumentError
+from tyke.documents.read import parse
+from tyke.documents.write import ending
 
 LARGEST = 10_000_000
+# What is compared as read_file shows it, and up to what size. A workbook is all cells, and the
+# others are mostly pictures.
+DOCUMENTS = {
+    **dict.fromkeys(".xlsx .xlsm .xlsb .xls .ods".split(), LARGEST),
+    **dict.fromkeys(".docx .docm .dotx .doc .odt .pptx .ppt .odp".split(), 5 * LARGEST),
+}
 SHORT = 200  # lines. Up to here difflib is quick, and nothing more is imported
 # The most lines times changed lines that are aligned. Past it, the middle counts as replaced.
 WORK = 4_000_000_000
@@ -20,13 +29,27 @@ def unified(name: str, old: bytes | None, new: bytes | None) -> str:
     )
     head = "--- {}\n+++ {}\n".format(*names)
     sides = (old or b"", new or b"")
-    texts = [decode(side).text if len(side) <= LARGEST else "\0" for side in sides]
+    sizes = f"{len(sides[0]):,} bytes become {len(sides[1]):,}"
+    if max(map(len, sides)) > DOCUMENTS.get(ending(name), LARGEST):
+        return f"{head}Too large to compare: {sizes}.\n"
+    texts = [_text(name, side) for side in sides]
     if any("\0" in text for text in texts):
-        return f"{head}Binary or large: {len(sides[0]):,} bytes become {len(sides[1]):,}.\n"
+        return f"{head}Binary: {sizes}.\n"
     if texts[0] == texts[1] and sides[0] != sides[1]:
+        if ending(name) in DOCUMENTS:
+            return f"{head}The text is the same. Formatting, a picture or a hidden part changes.\n"
         return f"{head}Only the encoding changes.\n"
     before, after = ([line.decode() for line in t.encode().splitlines(True)] for t in texts)
     return head + "".join(_hunks(before, after))
+
+
+def _text(name: str, data: bytes) -> str:
+    if ending(name) not in DOCUMENTS or b"\0" not in data:
+        return decode(data).text
+    try:
+        return parse(data, name).text
+    except DocumentError as error:
+        return f"[{error}]\n"
 
 
 class LineMatcher(SequenceMatcher[str]):

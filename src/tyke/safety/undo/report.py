@@ -90,7 +90,8 @@ def diff(
 
 
 def _diff(store: UndoStore, key: str, change: PathChange) -> str:
-    from tyke.safety.diff import unified
+    from tyke.documents.write import ending
+    from tyke.safety.diff import DOCUMENTS, unified
 
     if why := next((side.unsaved for side in change if side and side.unsaved), ""):
         return f"{key}: changed, but not saved ({why})\n"
@@ -98,7 +99,7 @@ def _diff(store: UndoStore, key: str, change: PathChange) -> str:
     sizes = [side.size if side and side.digest else 0 for side in change]
     if names[0] == names[1]:
         text = ""
-    elif max(sizes) > contents.SMALL_FILE:
+    elif max(sizes) > DOCUMENTS.get(ending(key), contents.SMALL_FILE):
         text = f"{key}: {sizes[0]:,} bytes become {sizes[1]:,}"
     else:
         old, new = (store.contents.get(name) if name else None for name in names)

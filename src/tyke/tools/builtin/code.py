@@ -8,8 +8,10 @@ from typing import Literal, TypedDict
 
 from tyke.core.codec import redacted
 from tyke.core.errors import ToolError
+from tyke.documents.write import ending
 from tyke.safety.plan import Plan, ToolOutput
 from tyke.tools.base import File, ToolContext
+from tyke.tools.builtin.formats import PLANNERS, EditRequest
 from tyke.tools.builtin.replace import edited, in_cells, replace_text
 from tyke.tools.builtin.rewrite import EDIT_BYTES, rewrite
 from tyke.tools.builtin.shell import command_plan
@@ -50,6 +52,11 @@ class Todo(TypedDict):
 
 def patch(context: ToolContext, path: File, hunks: list[Hunk]) -> Plan:
     """Make several edits to one file: all, or none."""
+    if PLANNERS.get(ending(path)) == "word":
+        from tyke.tools.builtin import word
+
+        edits = (EditRequest(hunk["old_text"], hunk["new_text"]) for hunk in hunks)
+        return word.edit(context, path, *edits)
 
     def change(text: str) -> str:
         for number, hunk in enumerate(hunks, 1):

@@ -9,7 +9,7 @@ from tyke.tools.base import ToolContext
 from tyke.tools.locate import locate
 
 # Each is a module beside this one, with the functions of `FormatPlanner`. It is imported on use.
-PLANNERS: dict[str, str] = {".xlsx": "excel", ".xlsm": "excel"}
+PLANNERS = {".docx": "word", ".docm": "word", ".xlsx": "excel", ".xlsm": "excel"}
 
 
 class EditRequest(NamedTuple):

@@ -45,10 +45,7 @@ def edited(data: bytes, change: Callable[[str], str]) -> bytes:
 
 def replace_text(text: str, old: str, new: str, every: bool = False, line: int = 0) -> str:
     """Put `new` for `old`: everywhere, or at its one place. `line` chooses among several."""
-    if not old:
-        raise ToolError("old_text is empty. Give the exact text to replace, or a line number.")
-    if old == new:
-        raise ToolError("new_text is the same as old_text, so nothing would change.")
+    require_change(old, new)
     pattern = _pattern(old)
     if not (first := pattern.search(text)):
         raise NotFound(_miss(text, old))
@@ -61,13 +58,40 @@ def replace_text(text: str, old: str, new: str, every: bool = False, line: int =
         start, end = _line_span(text, line)
         spans = [span for span in spans if start <= span[0] < end] or spans
     if len(spans) > 1:
-        lines = ", ".join(str(len(re.findall(NEWLINE, text[:at])) + 1) for at, _ in spans[:8])
-        raise ToolError(
-            f"old_text is there {len(spans)} times (lines {lines}). "
-            "Include more of its context, give a line, or set replace_all."
-        )
+        lines = [len(re.findall(NEWLINE, text[:at])) + 1 for at, _ in spans[:8]]
+        raise _ambiguous(len(spans), lines)
     start, end = spans[0]
     return text[:start] + _fitted(text, start, end, new) + text[end:]
+
+
+def in_word(
+    data: bytes, name: str, old: str, new: str, every: bool = False, line: int = 0
+) -> tuple[bytes, int]:
+    """As `replace_text`, for a Word file. Also returns how many places were changed."""
+    from tyke.documents import worker
+    from tyke.documents.write.word_edit import replace
+
+    require_change(old, new)
+    replaced = worker.call(name, replace, data, old, new, every, line)
+    if replaced.data:
+        return replaced.data, len(replaced.lines)
+    if replaced.lines:
+        raise _ambiguous(len(replaced.lines), replaced.lines[:8])
+    raise NotFound(_miss(replaced.text, old))
+
+
+def require_change(old: str, new: str) -> None:
+    if not old:
+        raise ToolError("old_text is empty. Give the exact text to replace, or a line number.")
+    if old == new:
+        raise ToolError("new_text is the same as old_text, so nothing would change.")
+
+
+def _ambiguous(count: int, lines: list[int]) -> ToolError:
+    return ToolError(
+        f"old_text is there {count} times (lines {', '.join(map(str, lines))}). "
+        "Include more of its context, give a line, or set replace_all."
+    )
 
 
 def occurrences(text: str, old: str) -> int:

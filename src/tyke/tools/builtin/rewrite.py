@@ -10,19 +10,23 @@ from pathlib import Path
 from tyke.core.encoding import decode
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
+from tyke.documents.errors import DocumentError
 from tyke.documents.read import HEAD, is_document
-from tyke.documents.write import CAN_BE_MADE, require_text_name
+from tyke.documents.write import CAN_BE_MADE, ending, require_text_name
 from tyke.safety.diff import unified
 from tyke.safety.plan import Change, Plan, ToolOutput
 from tyke.tools import seen
 from tyke.tools.base import ToolContext
+from tyke.tools.builtin.formats import PLANNERS
 from tyke.tools.builtin.replace import (
     NotFound,
     check_stand_ins,
     edited,
     in_cells,
+    in_word,
     occurrences,
     replace_text,
+    require_change,
 )
 from tyke.tools.builtin.saving import locked, other_names, save
 from tyke.tools.builtin.syntax import broken_by
@@ -95,7 +99,7 @@ def replace_in_many(context: ToolContext, pattern: str, old_text: str, new_text:
         return False
 
     matches, note = expand(context.workspace, pattern, worth_naming=holds_it)
-    replace_text(old_text, old_text, new_text)  # refuses an empty or idle edit
+    require_change(old_text, new_text)
     changes, passed, count, size = [], [], 0, 0
 
     def change(text: str) -> str:
@@ -105,23 +109,33 @@ def replace_in_many(context: ToolContext, pattern: str, old_text: str, new_text:
 
     for path in (match.path for match in matches if not match.path.is_dir()):
         context.run.cancel.check()
-        name = context.workspace.show(path)
+        name, word = context.workspace.show(path), PLANNERS.get(ending(path)) == "word"
         try:
             if path.is_symlink():
                 raise NotFound
-            text = decode(old := _current(context, path, create=False) or b"").text
+            old = _current(context, path, create=False, document=word) or b""
+            text = "" if word else decode(old).text
             if "\0" in text:
                 raise NotFound
         except (ToolError, OSError):
             passed.append(name)
             continue
         notebook = name.lower().endswith(".ipynb")
-        if not (notebook or occurrences(text, old_text)):
+        if not (word or notebook or occurrences(text, old_text)):
             continue
         try:
-            new = edited(old, partial(in_cells, change=change, only=True) if notebook else change)
-            check_stand_ins(old, new, context.run.redact)
+            if word:
+                new, found = in_word(old, name, old_text, new_text, every=True)
+                count += found
+            else:
+                new = edited(
+                    old, partial(in_cells, change=change, only=True) if notebook else change
+                )
+                check_stand_ins(old, new, context.run.redact)
         except NotFound:
+            continue
+        except DocumentError:  # damaged, or the lock file that Word keeps beside an open one
+            passed.append(name)
             continue
         except ToolError as error:
             raise ToolError(f"No file was changed, because of {name}. {error}") from None

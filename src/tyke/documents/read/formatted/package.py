@@ -28,9 +28,9 @@ class Package:
         """Without namespaces, which differ between the editions of a format."""
         root = fromstring(self.read(part) or b"<missing/>")
         for element in root.iter():
-            element.tag = _local(element.tag)
+            element.tag = local_name(element.tag)
             if element.attrib:
-                element.attrib = {_local(key): value for key, value in element.items()}
+                element.attrib = {local_name(key): value for key, value in element.items()}
         return root
 
     def related(self, part: str, kind: str) -> list[str]:
@@ -68,7 +68,7 @@ def children(element: Element) -> list[Element]:
 
 
 @cache
-def _local(name: str) -> str:
+def local_name(name: str) -> str:
     """A link's id keeps a prefix, since a slide has an `id` of its own beside it."""
     space, _, local = name.rpartition("}")
     if space.endswith(("officeDocument/2006/relationships", "officeDocument/relationships")):

@@ -1,11 +1,13 @@
 """Writes formatted text as plain text that keeps its meaning."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 RAISED, LOWERED = "^", "_"
+GONE = ("deleted", "moved away")
 # Word raises these as they are typed, and they mean the same on the line.
 ONLY_STYLE = re.compile(r"st|nd|rd|th|er|re|ère|ème|[®™©°ºª*†‡]*")
 
@@ -17,21 +19,27 @@ class TextRun(NamedTuple):
     author: str = ""  # of the change
     struck: bool = False
     aside: bool = False  # it is about the text, as a comment is
+    source: Element | None = None  # where a Word file holds it, for an edit
 
 
 def shown(spans: Iterable[TextRun]) -> str:
     """With tracked changes and comments marked."""
-    texts = []
+    return _text(with_marks(spans)).strip()
+
+
+def with_marks(spans: Iterable[TextRun]) -> Iterator[TextRun]:
+    """What `shown` joins. Each mark that it adds is a run of its own, with no source."""
     for (change, author), changed in groupby(spans, lambda span: (span.change, span.author)):
-        text = _positioned(changed)
-        texts.append(remark(change, author, text) if change and text.strip() else text)
-    return "".join(texts).strip()
+        runs = list(_positioned(changed))
+        if change and _text(runs).strip():
+            opening = remark(change, author, "").removesuffix("]")
+            runs = [TextRun(opening, aside=True), *runs, TextRun("]", aside=True)]
+        yield from runs
 
 
 def accepted(spans: Iterable[TextRun]) -> str:
     """As a query needs it: with every change accepted, and no remarks."""
-    gone = ("deleted", "moved away")
-    return _positioned(s for s in spans if not s.aside and s.change not in gone).strip()
+    return _text(_positioned(s for s in spans if not s.aside and s.change not in GONE)).strip()
 
 
 def remark(kind: str, author: str, text: str) -> str:
@@ -62,15 +70,24 @@ def grouped(text: str) -> str:
     return text if re.fullmatch(r"[-+−]?\w*[-+−]?|\(.*\)", text) else f"({text})"
 
 
-def _positioned(spans: Iterable[TextRun]) -> str:
-    texts = []
+def _text(spans: Iterable[TextRun]) -> str:
+    return "".join(span.text for span in spans)
+
+
+def _positioned(spans: Iterable[TextRun]) -> Iterator[TextRun]:
     filled = (span for span in spans if span.text)
-    for (position, struck), run in groupby(filled, lambda span: (span.position, span.struck)):
-        text = "".join(span.text for span in run)
+    for (position, struck), group in groupby(filled, lambda span: (span.position, span.struck)):
+        runs = list(group)
+        text = _text(runs)
         core = marked = text.strip()
         if position and not ONLY_STYLE.fullmatch(core):
             marked = position + grouped(core)
         if struck and core:
             marked = f"~~{marked}~~"
-        texts.append(text.replace(core, marked, 1))
-    return "".join(texts)
+        if marked != core:
+            before, _, after = marked.rpartition(core)
+            runs = [run._replace(text=letter) for run in runs for letter in run.text]
+            mark = runs[0]._replace(source=None)
+            runs.insert(len(text.rstrip()), mark._replace(text=after))
+            runs.insert(text.index(core), mark._replace(text=before))
+        yield from runs

@@ -85,9 +85,9 @@ class WordReader:
         cells = [TableCell()] * min(int(value(row, "trPr/gridBefore") or 0), MOST_COLUMNS)
         for cell in _within(row, "tc"):
             width = min(int(value(cell, "tcPr/gridSpan") or 1), MOST_COLUMNS)
-            if _continues(cell, "vMerge"):
+            if continues(cell, "vMerge"):
                 cells += [TableCell(merged="above")] * width
-            elif _continues(cell, "hMerge"):
+            elif continues(cell, "hMerge"):
                 cells += [TableCell(merged="left")] * width
             else:
                 cells.append(TableCell(self._blocks(cell, style)))
@@ -102,7 +102,13 @@ class WordReader:
         if id and not gone:
             depth = self._depth(element, styles, id)
             label = self._numbering.label(id, depth)
-        return paragraph(spans, label, _heading_level(element, styles), depth)
+        return self._rendered(element, spans, label, _heading_level(element, styles), depth)
+
+    def _rendered(
+        self, element: Element, spans: list[TextRun], label: str, heading: int, depth: int
+    ) -> list[Piece]:
+        """The editor puts itself here, to learn where each paragraph is shown."""
+        return paragraph(spans, label, heading, depth)
 
     def _depth(self, element: Element, styles: list[Element], id: str) -> int:
         """A style's level in a list is given by the list, and only sometimes by the style."""
@@ -118,7 +124,7 @@ class WordReader:
         for element in children(parent):
             match tag := element.tag:
                 case _ if tag in CHARACTERS or tag in ("t", "delText", "sym", "symEx"):
-                    span = style._replace(text=_characters(element))
+                    span = style._replace(text=_characters(element), source=element)
                     for marked in self._marked.values():
                         marked.append(span)
                     yield span
@@ -131,13 +137,16 @@ class WordReader:
                     yield from linked(list(self._spans(element, style, styles)), url)
                 case "footnoteReference" | "endnoteReference":
                     mark = self._note(tag.removesuffix("Reference"), element)
-                    yield TextRun(mark, change=style.change, author=style.author, aside=True)
+                    yield style._replace(
+                        text=mark, position="", struck=False, aside=True, source=element
+                    )
                 case "commentRangeStart":
                     self._marked[element.get("id")] = []
                 case "commentReference":
                     about = accepted(self._marked.pop(element.get("id"), []))
                     note, found = self._linked_note("comment", element)
-                    yield comment(note.get("author", ""), joined(found), about)
+                    span = comment(note.get("author", ""), joined(found), about)
+                    yield span._replace(source=element)
                 case "txbxContent":
                     found = self._blocks(element, style._replace(position="", struck=False))
                     self._after += found
@@ -196,7 +205,7 @@ def _within(parent: Element, tag: str) -> Iterator[Element]:
             yield from _within(element, tag)
 
 
-def _continues(cell: Element, merge: str) -> bool:
+def continues(cell: Element, merge: str) -> bool:
     found = cell.find(f"tcPr/{merge}")
     return found is not None and found.get("val") != "restart"
 
