@@ -72,8 +72,9 @@ def test_every_module_in_it_imports_with_python_alone(export, tmp_path):
         "import pkgutil, sys; sys.path.insert(0, '.'); import tyke\n"
         "for module in pkgutil.walk_packages(tyke.__path__, 'tyke.'):\n"
         "    try: __import__(module.name)\n"
-        # These readers are used only where their libraries are.
-        "    except ImportError: assert '.read.pdf.' in module.name or '.ocr.' in module.name"
+        # These readers and writers are used only where their libraries are.
+        "    except ImportError:\n"
+        "        assert any(part in module.name for part in ('.read.pdf.', '.ocr.', '.write.'))"
     )
     subprocess.run([*BARE, "-c", script], cwd=tmp_path / "out/runtime", check=True)
 
