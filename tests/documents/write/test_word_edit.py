@@ -1,4 +1,5 @@
 import io
+import random
 import re
 import zipfile
 
@@ -9,11 +10,13 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from tyke.core.errors import ToolError
+from tyke.core.events import Answer
 from tyke.documents import worker
 from tyke.documents.read import parse
 from tyke.documents.write import word, word_styles
 from tyke.documents.write.word_edit import replace
 from tyke.documents.write.word_package import WordPackage, parsed
+from tyke.safety.undo import UndoHistory
 
 BOLD, RAISED = "<w:b/>", '<w:vertAlign w:val="superscript"/>'
 LEASE = """# Lease
@@ -238,3 +241,15 @@ def test_a_patch_is_applied_whole_or_not_at_all(use, ws):
     assert "Hunk 3 failed" in use("patch", path="a.docx", hunks=hunks).text
     assert (ws / "a.docx").read_bytes() == data
     assert "-one two\n+ONE TWO\n" in use("patch", path="a.docx", hunks=hunks[:2]).display
+
+
+def test_the_question_and_undo_show_the_text_of_a_file_full_of_pictures(use, ws):
+    package = WordPackage(made("Notice: 30 days"))
+    package.add_part("word/media/photo", ".png", "image/png", random.Random(1).randbytes(1_500_000))
+    (ws / "a.docx").write_bytes(data := package.saved())
+    use.mode, use.answers = "ask", [Answer("yes")]
+    use("edit_file", path="a.docx", old_text="30", new_text="60")
+    change = "-Notice: 30 days\n+Notice: 60 days\n"
+    assert change in use.questions[0].detail and change in UndoHistory(ws).diff()
+    UndoHistory(ws).undo()
+    assert (ws / "a.docx").read_bytes() == data

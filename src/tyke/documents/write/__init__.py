@@ -76,9 +76,11 @@ def require_fitting_name(source: Path, target: Path) -> None:
     kind = ending(target)
     if kind not in SIGNATURES or kind == ending(source) or not source.is_file():
         return
+    member = next((each for stems, each in MEMBERS.items() if kind.startswith(stems)), None)
+    if not member and SIGNATURES[kind] == SIGNATURES.get(ending(source)):  # as .jpeg and .jpg
+        return
     with source.open("rb") as file:
         fits = _begins_as(kind, file.read(1024))
-    member = next((each for stems, each in MEMBERS.items() if kind.startswith(stems)), None)
     if fits and member and zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
             fits = any(name.startswith(member) for name in archive.namelist())
