@@ -29,7 +29,15 @@ def dated(*amounts):
         ("x,n / fig,12 / pear,25 / Fruit,37 / kale,9 / Veg,9 / Everything,46", 46, 3),
         ("x,n / fig,12 / pear,25 / Fruit,37 /  / kale,9 / leek,8 / Veg,17", 54, 4),
         ("x,n / rent,812.50 / food,233.10 / bus,41.00 / Итого,1086.60", 1086.6, 3),
-        ("x,n / World,1237 / Peru,811 / Chad,233 / Fiji,193", 1237, 3),
+        ("x,n / Total,1237 / Peru,811 / Chad,233 / Fiji,193", 1237, 3),
+        ("x,n / Ann,2 / Bob,1 / Cy,3 / Grand Total:,6", 6, 3),
+        ("x,n / Ann,10 / Bob,20 / TOTAL,30", 30, 2),
+        ("x,n / Total Gym,40 / Rent,812 / Bus,41 / Food,233 / Total,1126", 1126, 4),
+        ("x,n / 家賃,812 / 食費,233 / バス,41 / 合計,1086", 1086, 3),
+        ("x,n / Jan,812 / Feb,233 / Mar,41 / Quarter,1086", 1086, 3),
+        ("x,n / Ann,812 / Bob,233 / Cy,41 /  / Team,1086", 1086, 3),
+        ("x,n,m / Ann,812,17 / Bob,233,40 / Cy,41,9 / Team,1086,66", 1086, 3),
+        ("x,n,tax / Ann,810,162 / Bob,230,46 / Cy,40,8 / Total,1080,216", 1080, 3),
         ("x,n / Fruit,37 / fig,12 / pear,25 / Veg,170 / kale,91 / leek,79", 207, 4),
         ("x,n,m / fig,10,7 / pear,20,4 / kale,30,12 / Suma,60,23", 60, 3),
         ("x,n / fig,33.3 / pear,41.3 / kale,25.3 / Yhteensä,100.0", 99.9, 3),
@@ -48,6 +56,8 @@ def dated(*amounts):
         ("x,n / tea,2.5 / bun,3.2 / tea,5.7", 11.4, 3),
         ("id,x,n / 1,Ann,12 / 2,Bob,35 / 3,Cy,47", 94, 3),
         ("x,n / Ann,5 / Bob,5", 10, 2),
+        ("x,n / Shell,52.10 / Total,48.75 / Esso,61.30 / Total,20.15", 182.3, 4),
+        ("day,n,tax / 2026-01-01,815,163 / 2026-01-02,235,47 / 2026-01-03,1050,210", 2100, 3),
         ("x,n / Ann,30 / Bob,20 / Cy,10", 60, 3),
         ("x,n / Ann,10 / Bob,21 / Cy,", 31, 3),
     ],
@@ -80,6 +90,21 @@ def test_a_row_that_may_be_a_total_refuses_only_what_it_changes(ask, value, shee
     assert value("select sum(n) from t -- no totals") == both[1]
     assert value("select count(*) from t where x = 'fig'") == 1
     assert len(ask("select * from t").data.rows) == 3
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "x,n / Ann,812 / Bob,233 / Cy,41 / Di,1086",
+        "x,n / Di,1086 / Ann,812 / Bob,233 / Cy,41",
+        "x,n,tax / Ann,812,162.4 / Bob,233,46.6 / Cy,41,8.2 / Di,1086,217.2",
+        "n / 812 / 233 / 41 / 1086",
+    ],
+)
+def test_a_row_like_the_others_is_not_dropped_for_one_unlikely_sum(value, sheet):
+    with pytest.raises(AmbiguityError) as raised:
+        value("select sum(n) from t", lines(sheet))
+    assert raised.value.results == {"all rows": [(2172,)], "no totals": [(1086,)]}
 
 
 def test_rows_that_are_left_out_are_named_and_can_be_queried(ask, value):

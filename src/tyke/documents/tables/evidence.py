@@ -8,11 +8,11 @@ from typing import Literal
 
 from tyke.documents.tables.values import (
     CURRENCY,
-    DATE,
     DECIMAL,
     INTEGER,
     VALUE_START,
     is_dash,
+    match_date,
     read_amount,
     read_date,
 )
@@ -69,7 +69,7 @@ class Evidence:
             self.units.add("")
 
     def _add_date(self, text: str, count: int) -> bool:
-        if not (match := DATE.fullmatch(text)):
+        if not (match := match_date(text)):
             return False
         found = self._count(
             text, count, {"dmy": read_date(text, "dmy"), "mdy": read_date(text, "mdy")}

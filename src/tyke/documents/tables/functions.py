@@ -1,4 +1,4 @@
-"""What tyke adds to SQLite: two collations, `number`, and date functions that keep zones."""
+"""What tyke adds to SQLite: collations, `number`, case in any script, and dates that keep zones."""
 
 import re
 import sqlite3
@@ -27,6 +27,24 @@ def keep_zones(db: sqlite3.Connection) -> None:
         db.create_function(name, -1, partial(_local, name))
 
 
+def know_all_cases(db: sqlite3.Connection) -> None:
+    """SQLite's own functions, which are faster, know the case of only the letters A to Z."""
+    db.create_function("like", 2, _like, deterministic=True)
+    db.create_function("like", 3, _like, deterministic=True)
+    for name in ("lower", "upper"):
+        db.create_function(name, 1, partial(_recased, name), deterministic=True)
+
+
+def _like(*args: Value) -> Value:
+    folded = [arg.casefold() if isinstance(arg, str) else arg for arg in args]
+    # Folding makes two letters of ß, which one _ must still match.
+    return _builtin("like", *folded) or _builtin("like", *args)
+
+
+def _recased(function: str, cell: Value) -> Value:
+    return getattr(cell, function)() if isinstance(cell, str) else _builtin(function, cell)
+
+
 @lru_cache(1)
 def _plain_sqlite() -> sqlite3.Connection:
     return sqlite3.connect(":memory:", check_same_thread=False)
@@ -35,6 +53,10 @@ def _plain_sqlite() -> sqlite3.Connection:
 def _local(function: str, *args: Value) -> Value:
     if not {"utc", "localtime", "%s", "%J"} & set(args):  # those ask for the moment itself
         args = tuple(ZONE.sub(r"\1", arg) if isinstance(arg, str) else arg for arg in args)
+    return _builtin(function, *args)
+
+
+def _builtin(function: str, *args: Value) -> Value:
     query = f"SELECT {function}({', '.join('?' * len(args))})"
     value: Value = _plain_sqlite().execute(query, args).fetchone()[0]
     return value

@@ -7,7 +7,7 @@ from tyke.core.text import listed
 from tyke.documents.tables import Ambiguity, Column, Reading, Table, quoted
 from tyke.documents.tables.caveats import Caveats
 from tyke.documents.tables.columns import StagedColumn, typed_columns, unique
-from tyke.documents.tables.functions import BY_MOMENT, BY_SENSE, keep_zones
+from tyke.documents.tables.functions import BY_MOMENT, BY_SENSE, keep_zones, know_all_cases
 from tyke.documents.tables.sheet import Sheet
 from tyke.documents.tables.staging import stage
 from tyke.documents.tables.totals import mark_totals
@@ -126,6 +126,8 @@ def _create(
         types[each.column.name] = _type(each, table.rows)
         if each.seen.zones:
             keep_zones(db)
+        if not each.seen.is_ascii:
+            know_all_cases(db)
     declared = ", ".join(f"{quoted(name)} {kind}" for name, kind in types.items())
     values = ", ".join(selected[name] for name in types)
 

@@ -6,7 +6,14 @@ from collections.abc import Container, Sequence
 from itertools import pairwise, zip_longest
 from typing import Literal
 
-from tyke.documents.tables.values import CURRENCY, DATE, is_dash, is_value, is_year, read_number
+from tyke.documents.tables.values import (
+    CURRENCY,
+    is_dash,
+    is_value,
+    is_year,
+    match_date,
+    read_number,
+)
 from tyke.documents.workbook.grid import ERROR, Row
 
 Kind = Literal["date", "number", "text", ""]  # the last for an empty cell
@@ -33,7 +40,7 @@ def kind_of(cell: str) -> Kind:
         return ""
     if not is_value(cell):
         return "text"
-    return "date" if DATE.fullmatch(cell) else "number"
+    return "date" if match_date(cell) else "number"
 
 
 def column_kinds(rows: Sequence[Row]) -> dict[int, Kind]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from tyke.documents.tables.columns import StagedColumn
 from tyke.documents.tables.sums import COST, SumCell, sum_cells
-from tyke.documents.tables.values import MONTH
+from tyke.documents.tables.words import month_number, names_a_total
 
 Verdict = Literal["total", "unsure", "data"]
 
@@ -38,9 +38,10 @@ def mark_totals(
     counters = [value for value in numbers if _counts_rows(db, value)]
     numbers = [value for value in numbers if value not in counters]
     numbers = numbers[: max(3, MOST_CELLS // max(rows, 1))]
-    if not numbers:
+    if not numbers or not (numbers := _independent(db, numbers)):
         return
-    signs = ["bold", *(f"{each.typed} ISNULL" for each in columns)]
+    named = _named(db, columns, rows)
+    signs = [named, "bold", *(f"{each.typed} ISNULL" for each in columns)]
     shares = db.execute(
         f"SELECT {', '.join(f'avg({sign})' for sign in signs)} FROM typed"
     ).fetchone()
@@ -52,7 +53,7 @@ def mark_totals(
             check()
             _add(support, _sum_cells(db, value, _any(signs), order))
         if support:
-            verdicts = _verdicts(db, support, columns, numbers, counters, signs)
+            verdicts = _verdicts(db, support, columns, numbers, counters, signs, named)
             if order == "DESC" and "total" not in verdicts.values():
                 # A total on top is rare, so only a first row that sums several is worth a doubt.
                 verdicts = {n: v for n, v in verdicts.items() if n == 1 and support[n].terms > 2}
@@ -82,6 +83,28 @@ def _counts_rows(db: sqlite3.Connection, value: str) -> bool:
     """Whether a column goes up by one in each row, as row numbers and years do."""
     query = f"SELECT count({value}) > 2 AND min({value} - n) = max({value} - n) FROM typed"
     return bool(db.execute(query).fetchone()[0])
+
+
+def _independent(db: sqlite3.Connection, numbers: Sequence[str]) -> list[str]:
+    """A column in proportion to another, as a tax is, adds up by the very same chance.
+
+    Such columns balance at the same row.
+    """
+    balances = ", ".join(f"total(abs({v} * 1.0) * n) / total(abs({v} * 1.0))" for v in numbers)
+    kept: dict[str, float] = {}
+    found = db.execute(f"SELECT {balances} FROM typed").fetchone()
+    for value, balance in zip(numbers, found, strict=True):
+        if balance and all(abs(balance - other) > 0.001 for other in kept.values()):
+            kept[value] = balance
+    return list(kept)
+
+
+def _named(db: sqlite3.Connection, columns: Sequence[StagedColumn], rows: int) -> str:
+    """SQL for whether a row's label calls it a total. Of a long table, the end is read."""
+    labels = [f"c{each.index}" for each in columns if each.column.kind == "text"][:5]
+    query = f"SELECT {', '.join(['n', *labels])} FROM typed WHERE n > {rows - SHORT}"
+    named = [str(n) for n, *cells in db.execute(query) if any(map(names_a_total, cells))]
+    return f"n IN ({', '.join(named)})"
 
 
 def _sum_cells(db: sqlite3.Connection, value: str, apart: str, order: str) -> list[SumCell]:
@@ -115,6 +138,7 @@ def _verdicts(
     numbers: Sequence[str],
     counters: Sequence[str],
     signs: Sequence[str],
+    named: str,
 ) -> dict[int, Verdict]:
     db.execute("CREATE TEMP TABLE candidates (n INTEGER PRIMARY KEY)")
     db.executemany("INSERT INTO candidates VALUES (?)", zip(support))
@@ -129,20 +153,28 @@ def _verdicts(
     familiar = [
         f"shape({text}) IN (SELECT shape({text}) {others} LIMIT {SHORT})" for text in labels
     ]
+    one_series = "count(DISTINCT shape({0})) = 1 AND count(DISTINCT {0}) > 1"
+    unlike = [
+        f"(NOT {known} AND (SELECT {one_series.format(text)} FROM (SELECT * {others} LIMIT 100)))"
+        for text, known in zip(labels, familiar, strict=True)
+    ]
     facts = (
         _any(signs),
+        _any([named, *unlike]),
         _any([f"{key} NOTNULL" for key in keys]),
         " AND ".join(familiar) or "0",
         " + ".join(f"ifnull({value} != 0, 0)" for value in numbers[:200]),
     )
     query = f"SELECT n, gap, {', '.join(facts)} FROM typed WHERE n IN candidates ORDER BY n"
     verdicts: dict[int, Verdict] = {}
-    for n, gap, apart, has_key, is_familiar, figures in db.execute(query).fetchall():
+    for n, gap, apart, is_unlike, has_key, is_familiar, figures in db.execute(query).fetchall():
         row = support[n]
         row.bits -= 2 * max(figures - row.columns, 0)
         if gap:
             row.bits += 3
         verdicts[n] = _verdict(row, apart, has_key, is_familiar)
+        if verdicts[n] == "total" and row.sums == 1 and not (apart or gap or is_unlike):
+            verdicts[n] = "unsure"  # one sum, however unlikely, may be chance
         if verdicts[n] == "unsure" and apart and verdicts.get(n - 1) == "total":
             verdicts[n] = "total"  # an average under the sum
     db.execute("DROP TABLE temp.candidates")
@@ -177,6 +209,6 @@ def _verdict(row: _Support, apart: bool, has_key: bool, is_familiar: bool) -> Ve
 def _shape(label: str | None) -> str:
     """The same for labels of one series: `item 1` and `item 2`, `a` and `b`, `Jan` and `Feb`."""
     label = (label or "").casefold()
-    if label in MONTH:
+    if month_number(label):
         return "jan"
     return re.sub(r"\d+", "0", re.sub(r"\b[a-z]\b", "a", label))

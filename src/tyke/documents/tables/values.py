@@ -5,6 +5,8 @@ from datetime import date
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from tyke.documents.tables.words import ENGLISH_MONTHS, month_number
+
 Number = int | float
 Order = Literal["dmy", "mdy"]
 
@@ -35,11 +37,12 @@ INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
 DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,17})\.(?:[0-9]{1,2}|[0-9]{4,})")
 DECADE = re.compile(r"[12][0-9]{2}0s")
 
-MONTHS = "january february march april may june july august september october november december"
-MONTH = {name[:n]: at for at, name in enumerate(MONTHS.split(), 1) for n in (3, 4, len(name))}
+# Only English puts a month's name first.
+MONTH = sorted({name[:n] for name in ENGLISH_MONTHS.split() for n in (3, 4, len(name))})
 PART = rf"[0-9]{{1,4}}|{'|'.join(MONTH)}"
 DATE = re.compile(
-    rf"({PART})(?:st|nd|rd|th)?([-/. 年]) ?({PART})(?:st|nd|rd|th)?[-/., 月] ?([0-9]{{1,4}})日?"
+    rf"({PART})(?:st|nd|rd|th|er|\.?º)?([-/. 年년]) ?(?:de )?([0-9]{{1,4}}|(?u:[^\W\d_]){{3,12}})"
+    r"(?:st|nd|rd|th|(?<![0-9])\.)?[-/., 月월] ?(?:del? )?([0-9]{1,4})(?:[日일]| ?[гр]\.| r\.)?"
     r"(?:(?:T|,? )([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?) ?([ap]m)? ?"
     rf"(Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9]{{2}}(?::?[0-9]{{2}})?)?)?(?:{FOOTNOTE}){{0,4}}",
     re.IGNORECASE | re.ASCII,
@@ -81,12 +84,17 @@ def read_number(text: str, mark: str) -> Number | None:
     return amount.value if amount else None
 
 
+def match_date(text: str) -> re.Match[str] | None:
+    match = DATE.fullmatch(text)
+    return match if match and (match[3].isdecimal() or month_number(match[3])) else None
+
+
 def read_date(text: str, order: Order, last_year: int = 2068) -> str | None:
     """The ISO form, with the zone as the cell has it.
 
     `order` matters only for a date such as 01/02/2024. A two-digit year is not past `last_year`.
     """
-    if not (match := DATE.fullmatch(text)):
+    if not (match := match_date(text)):
         return None
     first, separator, second, third, hour, rest, half, zone = match.groups()
     if len(first) == 4 and first.isdigit():
@@ -101,7 +109,7 @@ def read_date(text: str, order: Order, last_year: int = 2068) -> str | None:
         return None
     try:
         full_year = int(year) if len(year) == 4 else last_year - (last_year - int(year)) % 100
-        iso = date(full_year, MONTH.get(month.lower()) or int(month), int(day)).isoformat()
+        iso = date(full_year, month_number(month) or int(month), int(day)).isoformat()
     except ValueError:
         return None
     if hour is None:
@@ -122,7 +130,7 @@ def _offset(zone: str) -> str:
 @lru_cache(4096)
 def is_value(text: str) -> bool:
     """Whether a cell is a number or a date, however it is written."""
-    return bool(AMOUNT.fullmatch(text) or DATE.fullmatch(text))
+    return bool(AMOUNT.fullmatch(text) or match_date(text))
 
 
 def is_year(text: str) -> bool:
