@@ -31,8 +31,16 @@ JAPANESE = (
     "#冊の資料を|#台のコンピューターを",
     "新しい倉庫へ移しました。|点検すると発表しました。",
 )
-CHINESE = "市图书馆|本公司销售部|港口管理局", "去年秋天|在调整预算之后", "检查了#台设备，", "并公布了结果。|但尚未付款。"
-GOODS = "Oak|Steel|Linen|Copper|Glass|Slate|Wool|Cork", " shelf| hinge| panel| lamp| tray| tile| mat| rail"
+CHINESE = (
+    "市图书馆|本公司销售部|港口管理局",
+    "去年秋天|在调整预算之后",
+    "检查了#台设备，",
+    "并公布了结果。|但尚未付款。",
+)
+GOODS = (
+    "Oak|Steel|Linen|Copper|Glass|Slate|Wool|Cork",
+    " shelf| hinge| panel| lamp| tray| tile| mat| rail",
+)
 GOODS_CJK = "東京|大阪|札幌|福岡", "本店|支店|倉庫|工場"
 ODF = "office text table draw style".split()
 NAMESPACES = " ".join(
@@ -61,7 +69,9 @@ def prose(sentences):
 
 
 def columns(count, sentences, table=()):
-    text = re.sub("(?<=[a-zäöü]{2}[aeiou])(?=[b-df-hj-np-tv-z][aeiou][a-z])", "\xad", prose(sentences))
+    text = re.sub(
+        "(?<=[a-zäöü]{2}[aeiou])(?=[b-df-hj-np-tv-z][aeiou][a-z])", "\xad", prose(sentences)
+    )
     text = text.replace("<p>", '<p align="justify">')
     markup = f'<h1>Notices</h1><div id="text" style="column-count: {count}">{text}</div>'
     return Source(markup + html_table(table), sentences, table)
@@ -81,7 +91,9 @@ def html_table(rows, border=0, groups=0):
         elif groups and number % groups == 1:
             line = f"<td rowspan={groups}>Depot {chr(65 + number // groups)}</td>{line}"
         lines.append(f"<tr>{line}</tr>")
-    return f'<table border={border} width="100%" cellpadding=3 cellspacing=0>{"".join(lines)}</table>'
+    return (
+        f'<table border={border} width="100%" cellpadding=3 cellspacing=0>{"".join(lines)}</table>'
+    )
 
 
 def report(table, sentences=(), **look):

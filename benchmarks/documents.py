@@ -24,7 +24,8 @@ from pdf import bare
 from tyke.documents.read import read
 
 MARKITDOWN = """
-import sys, pathlib, markitdown
+import logging, pathlib, sys, markitdown
+logging.disable()
 reader = markitdown.MarkItDown()
 for name in sys.argv[1:]:
     pathlib.Path(name + ".markitdown").write_text(reader.convert(name).markdown, "utf-8")
@@ -36,8 +37,9 @@ def run_markitdown(files):
     uv = [sys.executable, "-m", "uv", "-q"]
     if not home.exists():
         subprocess.run([*uv, "venv", "-p", sys.executable, home], check=True)
-    subprocess.run([*uv, "pip", "install", "-p", home, "markitdown[pdf,docx,pptx,xlsx]"], check=True)
-    subprocess.run([*uv, "pip", "show", "-p", home, "markitdown"], check=True)
+    subprocess.run(
+        [*uv, "pip", "install", "-p", home, "markitdown[pdf,docx,pptx,xlsx]"], check=True
+    )
     subprocess.run([home / "bin/python", "-c", MARKITDOWN, *files], check=True)
 
 
@@ -47,7 +49,8 @@ def bare_text(file):
 
 
 def plain(text):
-    """Takes out what no reader is blamed for: styles, escapes, hyphenation marks and spacing."""
+    """Takes out what no reader is blamed for: styles, escapes, marks of pages and split words."""
+    text = re.sub(r"\[Page \d+]", "", text)
     text = re.sub("[*\\\\\x02\ufffe]|\xad\\s*", "", text.replace("<br>", " "))
     text = re.sub(r"(?<=\d),(?=\d{3})|(?<=\d)\.0+\b", "", re.sub("[¹²³⁰-⁹]+", "^", text))
     text = " ".join(normalize("NFKC", text).split())

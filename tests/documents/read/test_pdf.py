@@ -92,6 +92,13 @@ def test_a_printed_sheet_keeps_its_narrow_columns_however_it_is_turned_or_nested
     assert tables(parse(samples.saved(outer.save), "a.pdf")) == [rows]
 
 
+def test_short_and_long_figures_share_a_column_whose_name_is_set_to_the_left():
+    page = grid([["Item", "Balance"], ["Tea"]]) + at(190, 686, "4.10")
+    page += at(50, 672, "Rent") + at(170, 672, "1,200.00")
+    rows = tables(parse(drawn(page), "a.pdf"))
+    assert rows == [[["Item", "Balance"], ["Tea", "4.10"], ["Rent", "1,200.00"]]]
+
+
 def test_letter_spacing_can_put_digits_in_columns():
     page = grid([["Team", "Won", "Drawn", "Lost"]]) + at(50, 686, "Ayr") + "94 Tc "
     rows = tables(parse(drawn(page + at(150, 686, "703")), "a.pdf"))

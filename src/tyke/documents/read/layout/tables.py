@@ -3,6 +3,7 @@
 import re
 from bisect import bisect, bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tyke.documents.read.layout.rows import WRAPPED, Column, PlacedTable, tabulated
 from tyke.documents.read.layout.spans import Line, Ruling, is_figure
@@ -109,8 +110,23 @@ def _columns(lines: list[Line]) -> list[Column]:
                     rights[first] = span.right
     columns = list(zip(lefts, rights, strict=True))
     if len(columns) > len(max(lines, key=len)):
-        return _paired(columns, lines)
+        return _paired(_bridged(columns, lines), lines)
     return columns
+
+
+def _bridged(columns: list[Column], lines: list[Line]) -> list[Column]:
+    """Short cells may stand clear of their column's name, while long ones reach it."""
+    lefts, rights = zip(*columns, strict=True)
+    bridges, apart = set(), set()  # each by the second of two columns
+    for line in lines:
+        places = [(bisect(rights, s.left), bisect_left(lefts, s.right) - 1) for s in line]
+        apart |= {after for (_, before), (after, _) in pairwise(places) if before + 1 == after}
+        if len(line) > 1:
+            bridges |= {last for first, last in places if first + 1 == last}
+    whole = list(columns)
+    for number in sorted(bridges - apart, reverse=True):
+        whole[number - 1] = lefts[number - 1], whole.pop(number)[1]
+    return whole
 
 
 def _paired(columns: list[Column], lines: list[Line]) -> list[Column]:

@@ -14,6 +14,7 @@ PLAIN = {0x2010: "-", 0x2011: "-", 0xF0B7: "•", 0xF0A7: "•"}  # Word's bulle
 SHAPED = re.compile("[\u2f00-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+")  # ligatures and other forms
 ACCENTS = {"´": "\u0301", "`": "\u0300", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c"}
 CJK = 0x2E80  # the first code of scripts that are spread out with no spaces
+HANGING = tuple("，。、．")  # mostly blank, and may stick out of a line into the next column
 MOST_WALLS = 500
 
 
@@ -50,6 +51,8 @@ def spans_of(characters: Characters, walls: list[Ruling]) -> list[Span]:
     for span in spans:
         if not span.text.isascii():
             span.text = _cleaned(bidi.as_read(span.text) if leftward else span.text)
+            if span.text[1:].endswith(HANGING):
+                span.right -= span.size
     return [span for span in spans if span.text.strip()]
 
 
