@@ -100,7 +100,8 @@ def files_in(folder):
 
 
 def test_slim_is_under_30_mb_with_all_of_tykes_files(slim, clone):
-    assert sum(path.lstat().st_size for path in slim.rglob("*")) < 30_000_000
+    installed = [path for path in slim.rglob("*") if path.suffix != ".pyc"]  # as in the README
+    assert sum(path.lstat().st_size for path in installed) < 30_000_000
     assert files_in(next(slim.glob("lib/*/site-packages/tyke"))) == files_in(clone / "src/tyke")
 
 

@@ -37,6 +37,7 @@ PARTS = {
     "The reader for scans": {
         "rapidocr": "rapidocr~=3.10.0",
         "onnxruntime": "onnxruntime",
+        "cv2": "opencv-python-headless",
         "pypdfium2": "pypdfium2",
         "spellchecker": "pyspellchecker",
     },

@@ -23,7 +23,7 @@ class PlainPages:
                 self._pages[0].get_contents()  # the cipher is not needed before this
         except FileNotDecryptedError:
             raise DocumentError(name, NEEDS_PASSWORD) from None
-        except DependencyError:  # in an exported agent, which holds no compiled code
+        except DependencyError:  # even where the password is empty
             advice = f"is encrypted with AES. To read it: {installer()} pycryptodome"
             raise DocumentError(name, advice) from None
         self.count = len(self._pages)
