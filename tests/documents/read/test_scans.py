@@ -2,6 +2,7 @@
 
 import stat
 from base64 import b64encode
+from hashlib import sha256
 from pathlib import Path
 
 import pypdfium2
@@ -21,8 +22,10 @@ from tyke.documents import worker
 from tyke.documents.errors import DocumentError
 from tyke.documents.read import parse
 from tyke.documents.read.layout.pages import RECOGNISED
+from tyke.documents.read.ocr import in_words
 from tyke.models.providers.history import without_images
 from tyke.testing import ScriptedModel, call
+from tyke.tools.builtin.excerpt import Window, excerpt
 
 pytestmark = pytest.mark.skipif(not parts.has("rapidocr"), reason="OCR has no wheels here")
 ROWS = [["Item", "Out", "In"], ["Rent", "700.00", ""], ["Salary", "", "2,100.00"]]
@@ -68,7 +71,7 @@ def test_only_the_scanned_pages_of_a_mixed_file_are_recognised():
     assert list(pages) == ["Cover", f"{RECOGNISED}\n\nSigned in May"]
 
 
-def test_it_shows_progress_once_and_keeps_the_result_from_others(monkeypatch, use, tmp_path):
+def test_it_shows_progress_once_and_keeps_the_result_from_others(monkeypatch, tmp_path):
     monkeypatch.setattr(worker, "in_place", True)
     monkeypatch.setattr(paths, "cache_dir", lambda: tmp_path / "cache")
     monkeypatch.setattr("socket.socket", None)  # nothing is downloaded
@@ -78,9 +81,9 @@ def test_it_shows_progress_once_and_keeps_the_result_from_others(monkeypatch, us
         assert (events[0].label, events[-1].total) == ("Recognising the text of a.png", 0)
         events.clear()
         assert (parse(NOTE, "renamed.png").text, events) == (text, [])
-    [kept] = Path(tmp_path / "cache").rglob("*.json")
+    [kept] = Path(tmp_path / "cache").rglob("recognised/*")
     assert stat.S_IMODE(kept.stat().st_mode) == 0o600
-    assert "boiler" not in use("read_file", path=str(kept)).text
+    assert b"boiler" not in kept.read_bytes() and sha256(NOTE).hexdigest() not in kept.name
 
 
 def test_a_folder_of_scans_is_searched_and_attached(use, ws):
@@ -99,6 +102,17 @@ def test_only_a_model_that_cannot_see_gets_an_image_as_text(ws, vision):
     model.connect = lambda io: Capabilities(vision=vision)
     Agent(model=model, tools=["read_file"], cwd=ws).run("Read it.", files=[ws / "a.png"])
     assert ["serviced in June" in text for text in model.heard] == [not vision] * 2
+
+
+@pytest.mark.parametrize(("vision", "page", "images"), [(True, 2, 1), (True, 1, 0), (False, 2, 0)])
+def test_a_model_that_sees_gets_a_scanned_page_as_an_image_too(ws, vision, page, images):
+    pdf = pypdfium2.PdfDocument(samples.pdf("Cover"))
+    pdf.import_pages(pypdfium2.PdfDocument(saved(picture(["Signed in May"]), "PDF")))
+    pdf.save(ws / "a.pdf")
+    window = Window(page, line=1, column=1, lines=0, most=9000, room=9000)
+    output = excerpt(ws / "a.pdf", "a.pdf", window, str, bool, lambda: vision)
+    assert "Signed in May" in output.text and len(output.images) == images
+    assert all("Signed in May" in in_words(image) for image in output.images)
 
 
 def test_a_server_that_turns_out_not_to_see_gets_the_text_too():

@@ -32,6 +32,7 @@ class Document:
     pages: Sequence[str]  # with LF endings. One, unless `paged`; a PDF's are read on demand
     blocks: Callable[[], Iterable[Block]]  # in reading order, made only when they are asked for
     paged: bool = False
+    scan: Callable[[int], bytes] = lambda index: b""  # a JPEG of a page, if it is a PDF's scan
 
     @property
     def text(self) -> str:

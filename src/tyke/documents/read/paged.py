@@ -22,6 +22,7 @@ class PagePiece(NamedTuple):
     level: int = 0  # a heading's
     rows: Sequence[Sequence[str]] = ()
     continues: bool = False  # the last table of the page before, whose header it repeats
+    recognised: bool = False  # it says that the page is a scan
 
 
 class PageSource(Protocol):
@@ -31,13 +32,20 @@ class PageSource(Protocol):
 
 
 Opener = Callable[[bytes, str], PageSource]  # takes the file and its name
+Photographer = Callable[[bytes, str, int], bytes]  # and a page's index
 
 
-def paged_document(opener: Opener, data: bytes, name: str, if_empty: str) -> Document:
+def paged_document(
+    opener: Opener, data: bytes, name: str, if_empty: str, jpeg: Photographer | None = None
+) -> Document:
     pages = LazyPages(opener, data, name)
     if not any(pages):
         raise DocumentError(name, if_empty)
-    return Document(pages, pages.blocks, paged=True)
+
+    def scan(index: int) -> bytes:
+        return worker.call(name, jpeg, data, name, index) if jpeg and pages.is_scan(index) else b""
+
+    return Document(pages, pages.blocks, paged=True, scan=scan)
 
 
 class LazyPages(Sequence[str]):
@@ -55,6 +63,9 @@ class LazyPages(Sequence[str]):
         if isinstance(index, slice):
             return [self[each] for each in range(self._count)[index]]
         return "\n\n".join(map(_markdown, self._pieces(range(self._count)[index])))
+
+    def is_scan(self, index: int) -> bool:
+        return any(piece.recognised for piece in self._pieces(index))
 
     def blocks(self) -> Iterator[Block]:
         """The first block of a table that goes over pages has all its rows, and the others none."""

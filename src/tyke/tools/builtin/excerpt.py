@@ -1,6 +1,7 @@
 """Gives as much of a file as fits in one result, in whole lines, and says how to go on."""
 
 import os
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -44,7 +45,8 @@ def excerpt(
 ) -> ToolOutput:
     """A mail comes with the text of those attachments whose names are `allowed`.
 
-    An image comes as its recognised text, unless the model `sees`.
+    An image comes as its recognised text, unless the model `sees`. Then a scanned page that the
+    window starts at comes as both.
     """
     with path.open("rb") as file:
         head, info = file.read(HEAD), os.fstat(file.fileno())
@@ -57,6 +59,7 @@ def excerpt(
             return _image(path, name, kind, info.st_size, f" It {error.reason}")
     size, extent = info.st_size, f"The file has {info.st_size:,} bytes."
     blocks: Iterable[str] = plain_blocks(path, name)
+    images: tuple[Image, ...] = ()
     if kind or is_document(head, name):
         if container_kind(head, name) in ("eml", "msg"):
             from tyke.documents.read.containers.members import Packed
@@ -70,12 +73,18 @@ def excerpt(
         blocks = document.marked(window.page if document.paged else 1)
         size = 0 if document.paged else len(document.text.encode())  # a PDF has pages to go by
         extent = f"The last page is {pages}." if document.paged else ""
+        starts_page = document.paged and window.line == 1
+        if starts_page and sees() and (jpeg := document.scan(window.page - 1)):
+            images = (Image("image/jpeg", b64encode(jpeg).decode()),)
     if size and window.page > 1:
         raise ToolError(f"{name} has no pages. Use offset, which counts lines.")
     limit = min(window.most, window.room - NOTE_BYTES)
     numbered = size > limit and limit < window.most
     lines = _lines(blocks, window, redact)
-    return ToolOutput(_fitted(lines, window, limit, numbered, extent))
+    text = _fitted(lines, window, limit, numbered, extent)
+    if images:
+        text = f"[The image shows page {window.page}.]\n{text}"
+    return ToolOutput(text, images=images)
 
 
 def redacted_lines(text: str, redact: Callable[[str], str]) -> list[str]:
@@ -93,8 +102,6 @@ def redacted_lines(text: str, redact: Callable[[str], str]) -> list[str]:
 
 
 def _image(path: Path, name: str, kind: str, size: int, note: str = "") -> ToolOutput:
-    from base64 import b64encode
-
     if size > IMAGE_BYTES:
         raise ToolError(f"{name} is an image of over {IMAGE_BYTES // 10**6} MB. Shrink a copy.")
     image = Image(kind, b64encode(path.read_bytes()).decode())

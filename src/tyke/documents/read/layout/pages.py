@@ -85,7 +85,7 @@ class Pages:
         pieces = [PagePiece("paragraph", before), *pieces, PagePiece("paragraph", after)]
         pieces = [piece for piece in pieces if piece.text or piece.rows]
         if page.recognised and pieces:
-            pieces.insert(0, PagePiece("paragraph", RECOGNISED))
+            pieces.insert(0, PagePiece("paragraph", RECOGNISED, recognised=True))
         return pieces
 
     def _layout(self, index: int) -> PageLayout:

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
 from functools import lru_cache
-from hashlib import sha256
+from hashlib import sha256, shake_256
+from operator import xor
 from pathlib import Path
 from typing import Any
 
@@ -76,10 +77,10 @@ def _opened(data: bytes, name: str) -> PageSource:
 
 def drawing(picture: Callable[[], Any], digest: str, name: str, index: int, count: int) -> Drawing:
     """What is on page `index` of the file with that digest. `picture` makes its Pillow image."""
-    # Tools cannot read under `search`, which holds the text of other workspaces.
-    path = paths.cache_dir() / "search" / "recognised" / f"v{VERSION}-{digest}-{index}.json"
+    key = f"{VERSION} {digest} {index}".encode()
+    path = paths.cache_dir() / "search" / "recognised" / f"v{VERSION}-{sha256(key).hexdigest()}"
     with suppress(OSError, ValueError, TypeError):
-        spans, height, across, down = json.loads(path.read_bytes())
+        spans, height, across, down = json.loads(_enciphered(path.read_bytes(), key))
         rules = [Ruling(*rule) for rule in across], [Ruling(*rule) for rule in down]
         found = Drawing([Span(*span) for span in spans], 0, height, *rules, recognised=True)
         path.touch()
@@ -93,15 +94,22 @@ def drawing(picture: Callable[[], Any], digest: str, name: str, index: int, coun
     found = recognise(picture(), lambda: worker.report(Progress(label)))
     worker.report(Progress(label, 0, 0))
     with suppress(OSError):  # with no cache folder, it is only slower
-        _keep(path, [list(map(astuple, found.spans)), found.bottom, found.across, found.down])
+        value = [list(map(astuple, found.spans)), found.bottom, found.across, found.down]
+        _keep(path, _enciphered(json.dumps(value).encode(), key))
     return found
 
 
-def _keep(path: Path, value: object) -> None:
+def _enciphered(data: bytes, key: bytes) -> bytes:
+    """Or deciphered. The key comes from the scan's bytes and is not stored, so the cache tells
+    nothing of a scan that is hidden, denied or deleted."""
+    return bytes(map(xor, data, shake_256(key).digest(len(data))))
+
+
+def _keep(path: Path, data: bytes) -> None:
     paths.private(path.parent.parent)
     folder = paths.private(path.parent)
-    with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:  # for its owner alone
-        json.dump(value, file)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:  # for its owner alone
+        file.write(data)
     os.replace(file.name, path)
     for other in os.scandir(folder):
         if other.stat().st_mtime < time.time() - KEPT_SECONDS:

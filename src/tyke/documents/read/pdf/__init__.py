@@ -6,7 +6,13 @@ from tyke.documents.read.paged import PageSource, paged_document
 
 
 def read_pdf(data: bytes, name: str) -> Document:
-    return paged_document(_opened, data, name, no_text())
+    return paged_document(_opened, data, name, no_text(), _jpeg)
+
+
+def _jpeg(data: bytes, name: str, index: int) -> bytes:
+    from tyke.documents.read.pdf.drawn import DrawnPdf
+
+    return DrawnPdf(data, name).jpeg(index)
 
 
 def _opened(data: bytes, name: str) -> PageSource:

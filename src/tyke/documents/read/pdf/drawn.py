@@ -1,6 +1,7 @@
 """Asks PDFium what is on a page: text, rules, form values and comments, or else a scan."""
 
 import ctypes
+import io
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
@@ -25,6 +26,7 @@ from tyke.documents.read.pdf.graphics import Graphics
 from tyke.documents.read.pdf.words import plain_text, spans_of
 
 FEW_CHARACTERS = 200  # as many as a stamp or a scanner's own line may add to a scan
+SEEN_SIDE = 1568  # pixels. Providers shrink a larger image
 SILENT = (pdfium.FPDF_ANNOT_LINK, pdfium.FPDF_ANNOT_POPUP)
 
 
@@ -57,6 +59,11 @@ class DrawnPdf:
                     drawing = seen
             drawing.notes += dict.fromkeys(self._annotations(page))
         return drawing
+
+    def jpeg(self, index: int) -> bytes:
+        with closing(self._pdf[index]) as page, io.BytesIO() as file:
+            page.render(SEEN_SIDE / max(page.get_size())).to_pil().save(file, "JPEG")
+            return file.getvalue()
 
     @cached_property
     def _digest(self) -> str:
