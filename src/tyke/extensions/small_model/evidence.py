@@ -1,6 +1,7 @@
 """Chooses the passages that a small model gets to read, and knows what it left out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,11 @@ from tyke.core.events import Notice
 from tyke.core.messages import Context
 from tyke.core.text import listed
 from tyke.documents.read import read
-from tyke.documents.read.document import Block, Document, from_text
+from tyke.documents.read.document import from_text
 from tyke.documents.search import Found
 from tyke.documents.search.passages import Passage, narrow, split
 from tyke.documents.search.terms import rank
+from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot, matching
 from tyke.extensions.small_model.cells import header_rows
 from tyke.extensions.small_model.focus import file_path
@@ -72,11 +74,12 @@ def gather(turn: GuidedTurn, budget: int = BUDGET) -> Evidence:
     own = [e for name, text in attached for e in _excerpts(turn, name, text)]
     paths = [file_path(turn.context, top) for top in tops]
     if all(paths) and sum(path.stat().st_size for path in paths if path) <= LARGEST:
-        own += [
-            excerpt
-            for top in tops
-            for excerpt in _excerpts(turn, top, read(readable(turn, top), top))
-        ]
+        own += [excerpt for top in tops for excerpt in _excerpts(turn, top)]
+        if sum(len(excerpt.passage.text) for excerpt in own) <= SHORT:  # it may only point on
+            others = set(focus.known) - set(tops)
+            for name in mentions.named(Evidence(own, "").text, sorted(others))[:2]:
+                with suppress(ToolError):
+                    own += _excerpts(turn, name)
         tops = []
         if sum(len(excerpt.passage.text) for excerpt in own) <= budget:
             return Evidence(own, f"read all of {where}")
@@ -91,9 +94,7 @@ def gather(turn: GuidedTurn, budget: int = BUDGET) -> Evidence:
         words = turn.asker.ask(OTHER_WORDS, f"Sample: {sample}\n\n{question}", schema).value
         more = _candidates(turn, own, tops, str(words or question), unread)
         more += _by_meaning(turn, tops, question)
-        found = list(
-            {each.passage.source + each.passage.text: each for each in found + more}.values()
-        )
+        found = list({each.passage.text: each for each in found + more}.values())
         scores = _scores(turn, question, found)
     chosen = _best(found, scores, question, budget)
     best = chosen[0].passage.path if chosen else ""
@@ -111,10 +112,10 @@ def readable(turn: GuidedTurn, name: str) -> Path:
     return path
 
 
-def _excerpts(turn: GuidedTurn, name: str, source: Document | str) -> Iterator[Excerpt]:
+def _excerpts(turn: GuidedTurn, name: str, text: str | None = None) -> Iterator[Excerpt]:
     held: Passage | None = None
     redact = turn.context.run.redact
-    source = from_text([source], markdown=True) if isinstance(source, str) else source
+    source = read(readable(turn, name), name) if text is None else from_text([text], markdown=True)
     for block in source.blocks():
         rows = [[redact(cell) for cell in row] for row in block.rows]
         block = block._replace(text=redact(block.text), rows=rows)
@@ -169,10 +170,8 @@ def _candidates(
 
 def _with_rows(passage: Passage) -> Excerpt:
     """The index keeps a table's text, but not its cells."""
-    blocks: list[Block] = list(from_text([passage.text], markdown=True).blocks())
-    return (
-        _table(passage, blocks[0].rows) if len(blocks) == 1 and blocks[0].rows else Excerpt(passage)
-    )
+    rows = [block.rows for block in from_text([passage.text], markdown=True).blocks()]
+    return _table(passage, rows[0]) if len(rows) == 1 and rows[0] else Excerpt(passage)
 
 
 def _by_meaning(turn: GuidedTurn, tops: list[str], question: str) -> list[Excerpt]:

@@ -8,6 +8,7 @@ from tyke.documents.tables import is_table
 from tyke.extensions.small_model import lookup, orders, other_tools, queries, sorting, whole
 from tyke.extensions.small_model.evidence import BUDGET, gather
 from tyke.extensions.small_model.sorting import ADVICE, FILES, MANY, MATH, ORDER, RUN, TALK, WHOLE
+from tyke.extensions.small_model.steps import plan
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools import gate
 
@@ -34,7 +35,7 @@ def job(turn: GuidedTurn) -> Job[Conclusion | str]:
         meant = (kind == ORDER or (saving and kind != ADVICE)) and sorting.is_meant(
             turn.asker, focus.task
         )
-        steps = orders.plan(turn) if meant else []
+        steps = plan(turn) if meant else []
         if steps and (kind == ORDER or HARMLESS.issuperset(steps)):
             turn.is_order = True
             return (yield from orders.Order(turn).carry_out(steps))

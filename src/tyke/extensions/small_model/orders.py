@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from tyke.core.errors import ToolError
@@ -10,44 +9,25 @@ from tyke.core.messages import Json, ToolCall, call_id
 from tyke.documents.read import read
 from tyke.documents.tables import WORKBOOKS, is_log, is_table
 from tyke.extensions.small_model import lookup, other_tools, queries, whole
-from tyke.extensions.small_model.asking import (
-    TEXT,
-    FewShot,
-    closed,
-    either,
-    matching,
-    one_of,
-    several,
-)
+from tyke.extensions.small_model.asking import TEXT, closed, matching, one_of, several
 from tyke.extensions.small_model.evidence import BUDGET, gather, readable
 from tyke.extensions.small_model.focus import file_path
 from tyke.extensions.small_model.pieces import WHOLE_CHARS, pieces_of
-from tyke.extensions.small_model.steps import CELL, PLANS, STEPS
+from tyke.extensions.small_model.steps import STEPS
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job
 from tyke.tools import seen
 
-MOST_STEPS, MOST_CALLS = 4, 8  # in a plan, and in one step
+MOST_CALLS = 8  # in one step
 LONGEST = 2000  # tokens of a file that the model writes
-ALTERING = ("append", "edit", "remove_line", "replace_all", "rewrite")
+ALTERING = ("append", "edit", "set_cell", "remove_line", "replace_all", "rewrite")
 MAKING = ("create", "extract", "read", "copy", "move")
 SAVED_BY_QUERY = (".csv", ".xlsx", ".png", ".svg")
 UNCLEAR = "I cannot tell which file you mean. Give its name."
 
 
-def plan(turn: GuidedTurn) -> list[str]:
-    steps = {name: step for name, step in STEPS.items() if turn.has(step.tool)}
-    lines = [f"{name}: {step.about}" for name, step in steps.items()]
-    examples = [(f"Task: {t}", p) for t, p in PLANS.items() if {*p.split()} <= {*steps}]
-    shots = FewShot("\n".join(["Name the steps of each task.", *lines]), examples)
-    schema = matching(f"{either(steps)}( {either(steps)}){{0,{MOST_STEPS - 1}}}")
-    planned = str(turn.asker.ask(shots, f"Task: {turn.focus.task}", schema).value)
-    return [name for name, _ in groupby(planned.split()) if name in steps]
-
-
 class Order:
     def __init__(self, turn: GuidedTurn) -> None:
-        self._turn, self._focus = turn, turn.focus
-        focus = turn.focus
+        self._turn, self._focus = turn, (focus := turn.focus)
         self._is_many = not focus.certain and bool(focus.folders or len(focus.files) > 2)
         self._files = [] if self._is_many and len(focus.files) != 1 else list(focus.files)
         self._facts: list[str] = []  # what earlier steps worked out
@@ -63,9 +43,7 @@ class Order:
                 lines.append(f"Not done. {error}")
                 break
             results = (yield calls) if calls else []
-            lines += [
-                r.text.strip() if r.status == "ok" else f"Not done. {r.text}" for r in results
-            ]
+            lines += [r.text if r.status == "ok" else f"Not done. {r.text}" for r in results]
             if any(result.status != "ok" for result in results):
                 if left := steps[number + 1 :]:
                     lines.append(f"I did not get to these steps: {', '.join(left)}.")
@@ -113,12 +91,12 @@ class Order:
         files = [*self._files, *(name for name in self._focus.missing if name not in new)]
         if step == "create":
             path = one_of(new) if new and not self._focus.folders else TEXT
-            written = self._ask(step, self._shown(), closed(path=path, content=TEXT), LONGEST)
+            written = self._ask(step, self._shown(), closed(path=path, content=TEXT))
             # Under a name of its own choosing, it could overwrite a file that it never saw.
             if taken := [a["path"] for a in written if file_path(self._turn.context, a["path"])]:
                 raise ToolError(f"{taken[0]} exists already.")
             return written
-        if step in ("edit", "remove_line") and files:
+        if step in ("edit", "set_cell", "remove_line") and files:
             return self._edits(step, files)
         groups = [] if step in ("append", "rewrite") else self._groups(step)
         if not (paths := [*files, *groups] or new):
@@ -130,12 +108,12 @@ class Order:
             return self._ask(step, "", closed(path=path), least=0)
         if step == "append":
             path = one_of([*new, *files])
-            written = self._ask(step, self._shown(), closed(path=path, content=TEXT), LONGEST)
+            written = self._ask(step, self._shown(), closed(path=path, content=TEXT))
             return [args | {"append": True} for args in written]
         if step == "rewrite":
-            if not all(len(self._text(name)) <= WHOLE_CHARS for name in paths):
+            if sum(len(self._text(name)) for name in paths) > WHOLE_CHARS:
                 raise ToolError("That file is too long for this model to write out again.")
-            return self._ask(step, self._shown(), closed(path=path, content=TEXT), LONGEST)
+            return self._ask(step, self._shown(), closed(path=path, content=TEXT))
         if step == "remove_line":
             raise ToolError(UNCLEAR)
         written = self._ask("replace_all", "", closed(path=path, old_text=TEXT, new_text=TEXT))
@@ -157,10 +135,10 @@ class Order:
                 raise ToolError("I can set a workbook's cells, but not remove its rows.")
             cell = matching(r"([^\"\\\n!]{1,31}!)?[A-Z]{1,3}[0-9]{1,7}")
             schema = closed(path=one_of(sheets), cell=cell, new_text=TEXT)
-            return self._ask(step, self._shown(), schema, shots=CELL)
+            return self._ask("set_cell", self._shown(), schema)
         task, redact = self._focus.question, self._turn.context.run.redact
         pieces = {name: pieces_of(name, self._text(name), task, redact) for name in files}
-        new = {"new_text": TEXT} if step == "edit" else {}
+        new = {} if step == "remove_line" else {"new_text": TEXT}
         options = [
             closed(path={"const": name}, old_text=one_of(shown), **new)
             for name, shown in pieces.items()
@@ -170,7 +148,7 @@ class Order:
             raise ToolError(f"Nothing in {files[0]} matches that.")
         shown = "\n\n".join("\n".join([f"{name}:", *texts]) for name, texts in pieces.items())
         edits = []
-        for args in self._ask(step, shown, {"anyOf": options}):
+        for args in self._ask("edit" if new else step, shown, {"anyOf": options}):
             line, old = pieces[args["path"]][args["old_text"]]
             place = {"line": line} if line else {"old_text": old}
             if args.get("new_text") != args["old_text"]:
@@ -181,9 +159,7 @@ class Order:
         turn, new = self._turn, self._unmade()
         sources, target = (self._files, new[0]) if new else (self._files[:-1], self._files[-1])
         if not sources:
-            raise ToolError(
-                "Name the file to save to, such as result.csv, result.xlsx or chart.png."
-            )
+            raise ToolError("Name the file to save to, such as rows.xlsx or chart.png.")
         ending, source = PurePosixPath(target).suffix.lower(), Path(sources[0])
         if is_table(source) and (ending in SAVED_BY_QUERY or not is_log(source)):
             sql = queries.written_query(turn, sources[:2], queries.SAVING)
@@ -198,7 +174,7 @@ class Order:
             raise ToolError(f"No line of {sources[0]} holds those words.")
         schema = closed(text=one_of(held), keep={"type": "boolean"})
         asked = f"Task: {self._focus.task}"
-        wanted = turn.asker.ask(STEPS["extract"].examples or CELL, asked, schema).value
+        wanted = turn.asker.ask(STEPS["extract"].examples, asked, schema).value
         if not isinstance(wanted, dict):
             raise ToolError("I could not tell which lines you mean.")
         kept = (e for e in lines if (wanted["text"].casefold() in e.casefold()) == wanted["keep"])
@@ -221,30 +197,19 @@ class Order:
             raise ToolError(str(answer))
         return [ToolCall(call_id(), "write_file", {"path": new[0], "content": f"{answer.text}\n"})]
 
-    def _ask(
-        self,
-        step: str,
-        shown: str,
-        arguments: Json,
-        most: int = 600,
-        *,
-        least: int = 1,
-        shots: FewShot | None = None,
-    ) -> list[Json]:
+    def _ask(self, step: str, shown: str, arguments: Json, least: int = 1) -> list[Json]:
         asked = "\n\n".join(filter(None, [shown, *self._facts, f"Task: {self._focus.task}"]))
         schema = several(arguments, MOST_CALLS, least)
-        value = self._turn.asker.ask(
-            shots or STEPS[step].examples or CELL, asked, schema, most
-        ).value
+        most = LONGEST if STEPS[step].tool == "write_file" else LONGEST // 4
+        value = self._turn.asker.ask(STEPS[step].examples, asked, schema, most).value
         if not isinstance(value, list):
             raise ToolError("The model's reply was cut off, or could not be read.")
         return list({str(args): args for args in value}.values())
 
     def _shown(self) -> str:
         """What the order's files hold: all of it, or else the passages that fit the task."""
-        texts = {name: self._text(name) for name in self._files} | dict(
-            self._turn.message.attachments
-        )
+        texts = {name: self._text(name) for name in self._files}
+        texts.update(self._turn.message.attachments)
         if sum(map(len, texts.values())) > BUDGET:
             return gather(self._turn).text
         shown = "\n\n".join(f"{name}:\n{text.rstrip()}" for name, text in texts.items())

@@ -1,6 +1,7 @@
 """Has the model use any other tool: a command, the web, a skill, or the user's own function."""
 
-from typing import Any
+import json
+import re
 
 from tyke.core.messages import Json, ToolCall, call_id
 from tyke.core.model import ToolSpec
@@ -76,7 +77,8 @@ def first_calls(turn: GuidedTurn, name: str) -> list[ToolCall]:
     shots = FewShot(_manual(tool, arguments), [(f"Task: {t}", [args]) for t, args in examples])
     schema = several(arguments, 1 if request.must_call else MOST_CALLS)
     if "'$ref'" in repr(arguments):  # it refers to itself, so it needs an address in ours
-        schema |= {"items": {"$ref": "#/$defs/own"}, "$defs": {"own": _rebased(arguments)}}
+        own = json.loads(json.dumps(arguments).replace('"$ref": "#', '"$ref": "#/$defs/own'))
+        schema |= {"items": {"$ref": "#/$defs/own"}, "$defs": {"own": own}}
     value = turn.asker.ask(shots, _so_far(turn), schema, None).value
     written = value if isinstance(value, list) else []
     return [ToolCall(call_id(), name, args) for args in written if isinstance(args, dict)]
@@ -93,8 +95,8 @@ def which_files(turn: GuidedTurn) -> Job[Conclusion | None]:
         result = yield from call("list_files", pattern=wanted["pattern"])
         return Conclusion(result.text, f"the files named {wanted['pattern']}")
     text = str(wanted.get("containing"))
-    plain = "".join(f"\\{sign}" if sign in r"\.^$*+?{}[]|()" else sign for sign in text)
-    result = yield from call("grep", pattern=plain, path=next(iter(turn.focus.folders), "."))
+    path = next(iter(turn.focus.folders), ".")
+    result = yield from call("grep", pattern=re.escape(text), path=path)
     return None if result.empty else Conclusion(result.text, f'the lines that hold "{text}"')
 
 
@@ -112,14 +114,3 @@ def _manual(tool: ToolSpec, arguments: Json) -> str:
         described = about.get("description", "") if isinstance(about, dict) else ""
         lines.append(f"- {key}{optional} {str(described)[:300]}".rstrip())
     return "\n".join(lines)
-
-
-def _rebased(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_rebased(each) for each in value]
-    if not isinstance(value, dict):
-        return value
-    moved = {key: _rebased(each) for key, each in value.items()}
-    if isinstance(ref := value.get("$ref"), str) and ref.startswith("#"):
-        moved["$ref"] = "#/$defs/own" + ref[1:]
-    return moved

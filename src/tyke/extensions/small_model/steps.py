@@ -1,14 +1,18 @@
-"""The steps of an order, with the examples that teach them. All examples are model-written."""
+"""Has the model plan the steps of an order. The examples that teach them are model-written."""
 
+from itertools import groupby
 from typing import NamedTuple
 
-from tyke.extensions.small_model.asking import FewShot
+from tyke.extensions.small_model.asking import FewShot, either, matching
+from tyke.extensions.small_model.turn import GuidedTurn
+
+MOST_STEPS = 4
 
 
 class OrderStep(NamedTuple):
     tool: str
     about: str
-    examples: FewShot | None = None
+    examples: FewShot = FewShot("")
 
 
 def _shots(instruction: str, *examples: tuple[str, object]) -> FewShot:
@@ -70,16 +74,16 @@ STEPS = {
         ("Task: put the WARN lines of a.log in w.txt", {"text": "WARN", "keep": True}),
         ("Task: save b.log without the /ping ones as c.log", {"text": "/ping", "keep": False}),
     )),
+    "set_cell": OrderStep("edit_file", "change a workbook's cell", _shots(
+        "Give each cell that the task changes, and its new value.",
+        ("b.xlsx:\n||A|B|\n|1|Item|Cost|\n|2|Rent|700|\n\nTask: rent is now 750 in b.xlsx",
+         [{"path": "b.xlsx", "cell": "B2", "new_text": "750"}]),
+    )),
     "read": OrderStep("read_all", "summarise a document, or tabulate many files, into a file"),
     "name": OrderStep("read_all", "rename files by what is in them"),
     "calc": OrderStep("calc", "work out a sum"),
     "run": OrderStep("bash", "run a command"),
 }  # fmt: skip
-CELL = _shots(
-    "Give each cell that the task changes, and its new value.",
-    ("b.xlsx:\n||A|B|\n|1|Item|Cost|\n|2|Rent|700|\n\nTask: rent is now 750 in b.xlsx",
-     [{"path": "b.xlsx", "cell": "B2", "new_text": "750"}]),
-)  # fmt: skip
 PLANS = {
     "will you fix sum.py for me?": "edit",
     "add a min function to lib.js": "append",
@@ -91,3 +95,13 @@ PLANS = {
     "Nenne a.png in b.png um": "move",
     "rename the bills by their date": "name",
 }
+
+
+def plan(turn: GuidedTurn) -> list[str]:
+    steps = {name: step for name, step in STEPS.items() if turn.has(step.tool)}
+    lines = [f"{name}: {step.about}" for name, step in steps.items()]
+    examples = [(f"Task: {t}", p) for t, p in PLANS.items() if {*p.split()} <= {*steps}]
+    shots = FewShot("\n".join(["Name the steps of each task.", *lines]), examples)
+    schema = matching(f"{either(steps)}( {either(steps)}){{0,{MOST_STEPS - 1}}}")
+    planned = str(turn.asker.ask(shots, f"Task: {turn.focus.task}", schema).value)
+    return [name for name, _ in groupby(planned.split()) if name in steps]
