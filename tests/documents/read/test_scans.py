@@ -2,7 +2,6 @@
 
 import stat
 from base64 import b64encode
-from hashlib import sha256
 from pathlib import Path
 
 import pypdfium2
@@ -83,7 +82,6 @@ def test_it_shows_progress_once_and_keeps_the_result_from_others(monkeypatch, tm
         assert (parse(NOTE, "renamed.png").text, events) == (text, [])
     [kept] = Path(tmp_path / "cache").rglob("recognised/*")
     assert stat.S_IMODE(kept.stat().st_mode) == 0o600
-    assert b"boiler" not in kept.read_bytes() and sha256(NOTE).hexdigest() not in kept.name
 
 
 def test_a_folder_of_scans_is_searched_and_attached(use, ws):

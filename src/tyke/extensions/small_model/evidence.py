@@ -28,7 +28,7 @@ BUDGET = 1400  # characters: about 350 tokens, which two cores read in 15 to 30 
 SHORT, LONG = 250, 1400  # a shorter paragraph is joined to the next, and a longer one is cut
 LARGEST = 400_000  # bytes of the files that are read here and not through the search index
 CANDIDATES = 12
-RELEVANT = 0.0  # the reranker's score above which a passage is likely to hold the answer
+RELEVANT = -4.0  # the reranker's score below which a passage is hardly about the question
 OWN_NOTES = ("USER.md", "MEMORY.md", "IDENTITY.md", "GOALS.md", "MISSION.md")
 CONVERSATION = "this conversation"
 OTHER_WORDS = FewShot(
@@ -59,7 +59,7 @@ class Evidence:
         for passage in (excerpt.passage for excerpt in self.excerpts):
             last, title = title, f"{passage.path} {passage.heading}" if many else passage.heading
             texts.append(f"# {title}\n{passage.text}" if title and title != last else passage.text)
-        return "\n\n".join(texts)
+        return "\n\n".join(texts).replace('"', "'")  # which would end a quote's JSON string
 
 
 def gather(turn: GuidedTurn, budget: int = BUDGET) -> Evidence:

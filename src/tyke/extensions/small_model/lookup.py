@@ -15,6 +15,7 @@ from tyke.extensions.small_model.turn import Conclusion, GuidedTurn
 from tyke.tools.builtin.calc import evaluate
 
 CONSTANTS = (*range(1, 13), 24, 52, 60, 100, 365, 1000)  # what a formula may use unquoted
+WORDS = r'[^"\\\n]{0,300}'
 QUOTED = 0.75  # the share of a loose quote's words that one sentence must hold
 SAMPLE = """\
 ||2031|2030|
@@ -60,12 +61,12 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
         return value if isinstance(value, dict) else {}
 
     rows = _cell_pattern(evidence)
-    quote = matching(rows) if rows else TEXT
+    quote = matching(rows or WORDS)
     # Beside a table, any other quote must open with words of the prose, or it would garble cells.
     prose = " ".join(each.passage.text for each in evidence.excerpts if not each.rows).split()
     if rows and prose:
         openings = either(" ".join(prose[at : at + 3]) for at in range(len(prose)))
-        quote = matching(rf'{rows}|{openings}[^"\\\n]*')
+        quote = matching(f"{rows}|{openings}{WORDS}")
     said = reading(quote)
     if mentions.unfounded(said.get("answer") or "", given):  # it did a sum in its head
         said = reading(quote, in_words=False)

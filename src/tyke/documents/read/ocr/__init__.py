@@ -10,8 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
 from functools import lru_cache
-from hashlib import sha256, shake_256
-from operator import xor
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +79,7 @@ def drawing(picture: Callable[[], Any], digest: str, name: str, index: int, coun
     key = f"{VERSION} {digest} {index}".encode()
     path = paths.cache_dir() / "search" / "recognised" / f"v{VERSION}-{sha256(key).hexdigest()}"
     with suppress(OSError, ValueError, TypeError):
-        spans, height, across, down = json.loads(_enciphered(path.read_bytes(), key))
+        spans, height, across, down = json.loads(path.read_bytes())
         rules = [Ruling(*rule) for rule in across], [Ruling(*rule) for rule in down]
         found = Drawing([Span(*span) for span in spans], 0, height, *rules, recognised=True)
         path.touch()
@@ -95,14 +94,8 @@ def drawing(picture: Callable[[], Any], digest: str, name: str, index: int, coun
     worker.report(Progress(label, 0, 0))
     with suppress(OSError):  # with no cache folder, it is only slower
         value = [list(map(astuple, found.spans)), found.bottom, found.across, found.down]
-        _keep(path, _enciphered(json.dumps(value).encode(), key))
+        _keep(path, json.dumps(value).encode())
     return found
-
-
-def _enciphered(data: bytes, key: bytes) -> bytes:
-    """Or deciphered. The key comes from the scan's bytes and is not stored, so the cache tells
-    nothing of a scan that is hidden, denied or deleted."""
-    return bytes(map(xor, data, shake_256(key).digest(len(data))))
 
 
 def _keep(path: Path, data: bytes) -> None:
