@@ -18,9 +18,8 @@ class ToolSpec:
     name: str
     description: str
     schema: Json
-    # What a parameter holds, such as a file's path: see `tyke.tools.base.Hint`.
-    hints: Mapping[str, str] = field(default_factory=dict)
     parallel: bool = False  # its calls in one reply may run side by side
+    ordered: bool = False  # its parameters stand in the order in which they are best written
 
 
 class Strategy(Protocol):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from tyke.core.messages import Json
 from tyke.core.model import Capabilities, Send, ToolSpec
@@ -67,20 +67,6 @@ class ToolContext:
     tool: str = ""  # likewise
     agreed: set[object] = field(default_factory=set)  # the call's approved paths and ask rules
     dry_run: bool = False  # the request is only shown, so nothing may be started for it
-
-
-class Hint(NamedTuple):
-    """Marks what a string parameter holds, so that guided decoding can narrow it."""
-
-    kind: str
-
-
-File = Annotated[str, Hint("file")]  # a file that exists
-Folder = Annotated[str, Hint("folder")]  # a folder that exists
-Existing = Annotated[str, Hint("existing")]  # either
-NewPath = Annotated[str, Hint("new")]  # a path to write
-Excerpt = Annotated[str, Hint("excerpt")]  # text from the file that `path` names
-Arithmetic = Annotated[str, Hint("arithmetic")]
 
 
 class Tool(NamedTuple):

@@ -16,7 +16,7 @@ from tyke.core.messages import Json
 from tyke.core.model import ToolSpec
 from tyke.safety.plan import Plan
 from tyke.tools.awaiting import resolve
-from tyke.tools.base import Hint, Tool, ToolContext
+from tyke.tools.base import Tool, ToolContext
 from tyke.tools.typed import convert, object_schema, plain, schema_of, without_none
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -91,12 +91,7 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         properties[key] = properties[key] | {"description": described[key]}
     bare = [p.name for p in parameters if p.default is p.empty]
     required = [key for key in bare if type(None) not in typing.get_args(kinds[key])]
-    marks = {
-        key: mark.kind
-        for key, kind in kinds.items()
-        for mark in getattr(kind, "__metadata__", ())
-        if isinstance(mark, Hint)
-    }
+    plans = hints.get("return") is Plan  # as tyke's own tools do
     options = getattr(function, "tool_options", ToolOptions())
 
     def plan(context: ToolContext, args: Json) -> Plan:
@@ -105,7 +100,7 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         except ValueError as error:
             raise ToolError(f"{error}.") from None
         call = partial(function, *[context][:wants_context], **dict.fromkeys(bare) | values)
-        if hints.get("return") is Plan:
+        if plans:
             return typing.cast(Plan, call())
         return Plan(
             "trusted",
@@ -117,7 +112,7 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         )
 
     schema = object_schema(properties, required)
-    return Tool(ToolSpec(name, about, schema, marks, parallel=options.parallel), plan)
+    return Tool(ToolSpec(name, about, schema, parallel=options.parallel, ordered=plans), plan)
 
 
 def _gathered(value: Any) -> Any:

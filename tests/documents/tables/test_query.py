@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tyke.core.cancel import Cancelled, CancelToken
 from tyke.core.errors import ToolError
-from tyke.documents.tables import describe_table, is_table
+from tyke.documents.tables import is_table
 from tyke.documents.tables.database import open_database
 from tyke.documents.tables.query import Query
 from tyke.tools.builtin.query import description_text, query_output
@@ -23,6 +23,11 @@ SPENDING = """Date,Category,Unit Price
 2026-02-01,coffee,-3.00
 2026-02-20,rent,40
 """
+
+
+def described(path):
+    with open_database(path, path.name) as database:
+        return database.describe()
 
 
 @pytest.fixture
@@ -221,7 +226,7 @@ def test_each_sheet_of_a_workbook_is_a_table(query, ws):
     answer = query("select day, name from t join our_people on who = id", name="b.xlsx")
     assert answer.startswith("Day | name\n2026-01-02 | Ada\nSource: b.xlsx, sheet Orders, 1 row.")
     assert 'Other tables: "Our people"' in query("select * from b", name="b.xlsx")
-    assert "Hidden sheets are left out: Old" in describe_table(ws / "b.xlsx", "b.xlsx").notes[0]
+    assert "Hidden sheets are left out: Old" in described(ws / "b.xlsx").notes[0]
 
 
 @pytest.mark.parametrize("name", ["e.jsonl", "e.json", "e.log"])
@@ -260,7 +265,7 @@ def test_a_description_gives_few_values_and_no_samples(ws):
     rows = "".join(f"2026-01-{n + 1:02},{'ab'[n % 2]},£{n}.50\n" for n in range(20))
     (ws / "s.csv").write_text("date,the kind,amount\n" + rows)
     assert is_table(ws / "s.csv")
-    assert description_text(describe_table(ws / "s.csv", "s.csv")) == (
+    assert description_text(described(ws / "s.csv")) == (
         "Table t (s.csv, 20 rows) has the columns:\n- date (date, as YYYY-MM-DD)\n"
         "- \"the kind\" (text): 'a', 'b'\n- amount (number, in £)"
     )

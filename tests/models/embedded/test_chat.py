@@ -12,7 +12,7 @@ from tyke.models.providers.stream import MessageBuilder
 from tyke.models.toolcalling import native
 
 SCHEMA = {"properties": {"path": {}, "old": {}, "new": {}}, "required": ["path", "new"]}
-EDIT = ToolSpec("edit", "", SCHEMA, {"path": "file"})
+EDIT = ToolSpec("edit", "", SCHEMA, ordered=True)
 REQUEST = Request([], [user("hi")], [EDIT])
 
 

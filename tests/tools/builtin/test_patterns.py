@@ -48,6 +48,24 @@ def test_moving_and_copying_by_pattern_asks_once(use, ws, tool, path, to, moved)
 
 
 @pytest.mark.parametrize(
+    ("tool", "path", "to", "title"),
+    [
+        ("move_file", "a.jpeg", "z.jpeg", "Rename a.jpeg to z.jpeg"),
+        ("move_file", "sub/f.jpeg", "sub/z.jpeg", "Rename sub/f.jpeg to sub/z.jpeg"),
+        ("move_file", "sub", "photos", "Rename sub to photos"),
+        ("move_file", "*.jpeg", "*.jpg", "Rename 2 files to *.jpg"),
+        ("move_file", "a.jpeg", "sub", "Move a.jpeg to sub/a.jpeg"),
+        ("move_file", "*.jpeg", "img/", "Move 2 files to img/"),
+        ("copy_file", "a.jpeg", "z.jpeg", "Copy a.jpeg to z.jpeg"),
+    ],
+)
+def test_a_move_within_a_folder_is_asked_as_a_rename(use, tool, path, to, title):
+    use.mode, use.answers = "ask", [Answer("yes")]
+    assert use(tool, path=path, to=to).status == "ok"
+    assert [question.title for question in use.questions] == [title]
+
+
+@pytest.mark.parametrize(
     ("path", "to", "cause"),
     [
         ("*.jpeg", "*.jpeg", "already at"),

@@ -11,7 +11,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
 MOST_DESCRIBED = 60  # columns
 
-Value = str | float | bytes | None
+SqlValue = str | float | bytes | None
 ColumnKind = Literal["text", "number", "date"]
 # Of a column: all its values, only its sums, some values that are unknown, or its rows' groups.
 Affected = Literal["values", "sums", "gaps", "groups"]
@@ -28,10 +28,10 @@ class Column:
     written: str = ""  # the helper with its cells as text, if typing them lost anything
     units: str = ""  # the column with each row's unit or currency, if those differ
     as_date: str = ""  # SQL for the dates that its numbers could stand for
-    read: Callable[[str], Value] | None = None  # types a text as its cells were
+    read: Callable[[str], SqlValue] | None = None  # types a text as its cells were
 
 
-class Reading(NamedTuple):
+class Interpretation(NamedTuple):
     name: str  # a query chooses it by naming it in a comment. With none, it is only tried
     change: str = ""  # the SQL that makes the table read that way
 
@@ -41,7 +41,7 @@ class Ambiguity:
     """What the file leaves open. A query is refused if its result depends on the reading."""
 
     problem: str
-    readings: tuple[Reading, ...]
+    readings: tuple[Interpretation, ...]
     column: str = ""  # none, if it is about which rows count
     affects: Affected = "values"
 
@@ -71,14 +71,6 @@ class Description:
     notes: list[str]
 
 
-def describe_table(path: Path, name: str) -> Description:
-    """The tables in the file, which is shown as `name`."""
-    from tyke.documents.tables.database import open_database
-
-    with open_database(path, name) as database:
-        return database.describe()
-
-
 def is_table(path: Path) -> bool:
     """Whether the file's ending says that it holds rows."""
     return path.suffix.lower() in (*DELIMITED, *WORKBOOKS, *JSON_LINES) or is_log(path)
@@ -99,7 +91,7 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def literal(value: Value) -> str:
+def literal(value: SqlValue) -> str:
     """A value as it is written in SQL."""
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"

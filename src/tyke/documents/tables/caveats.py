@@ -6,9 +6,17 @@ from collections.abc import Sequence, Set
 from itertools import count
 
 from tyke.core.text import listed
-from tyke.documents.tables import Affected, Ambiguity, Column, Reading, Table, quoted, spelled
+from tyke.documents.tables import (
+    Affected,
+    Ambiguity,
+    Column,
+    Interpretation,
+    Table,
+    quoted,
+    spelled,
+)
 from tyke.documents.tables.columns import StagedColumn, register, unique
-from tyke.documents.tables.evidence import unit_key
+from tyke.documents.tables.profile import unit_key
 from tyke.documents.tables.values import CURRENCY, read_amount
 from tyke.documents.workbook.grid import ERROR
 
@@ -58,13 +66,15 @@ class Caveats:
         self.db.execute(f"INSERT INTO {name} SELECT row, {value} FROM ({rows}) kept WHERE {where}")
         return name
 
-    def _reading(self, name: str, each: StagedColumn, value: str, where: str = "1") -> Reading:
+    def _reading(
+        self, name: str, each: StagedColumn, value: str, where: str = "1"
+    ) -> Interpretation:
         table, saved = quoted(self.table.stored), self.saved(value, where)
         change = f"""
             UPDATE {table} SET {quoted(each.column.name)} =
                 (SELECT value FROM {saved} WHERE {saved}.row = {table}.rowid)
             WHERE rowid IN (SELECT row FROM {saved})"""
-        return Reading(name, change)
+        return Interpretation(name, change)
 
     def _cells(self, each: StagedColumn, where: str) -> str:
         """How many rows meet a condition, and the first of them."""
@@ -102,7 +112,10 @@ class Caveats:
         """A result stands if it is the same whatever those cells should hold."""
         if cells := self._cells(each, where):
             ends = ("1e12", "-1e12") if each.column.kind == "number" else ("'9999'", "'0001'")
-            readings = Reading("skip unknown"), *(self._reading("", each, e, where) for e in ends)
+            readings = (
+                Interpretation("skip unknown"),
+                *(self._reading("", each, e, where) for e in ends),
+            )
             problem = f"{each.column.name} has {what} in {cells}."
             self.table.ambiguities.append(Ambiguity(problem, readings, each.column.name, affects))
 
@@ -125,7 +138,7 @@ class Caveats:
         where = f"instr(copied, '({each.index})')"
         if cells := self._cells(each, where):
             readings = (
-                Reading("merged in each row"),
+                Interpretation("merged in each row"),
                 self._reading("merged once", each, "NULL", where),
             )
             problem = f"In {each.column.name}, a merged cell reaches down into {cells}."
@@ -144,7 +157,7 @@ class Caveats:
             value = f"({above} ORDER BY u.n DESC LIMIT 1)"
             filling = self._reading("blank as above", first, value, f"{text} ISNULL")
             problem = f"An empty {first.column.name} may mean the same as the one above it."
-            readings = Reading("blank as empty"), filling
+            readings = Interpretation("blank as empty"), filling
             self.table.ambiguities.append(Ambiguity(problem, readings, first.column.name, "groups"))
 
     def _link_currencies(self, columns: Sequence[StagedColumn]) -> None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import count
 
-from tyke.documents.tables import Column, Value
-from tyke.documents.tables.evidence import Evidence, Spelling
+from tyke.documents.tables import Column, SqlValue
+from tyke.documents.tables.profile import ColumnProfile, Spelling
 from tyke.documents.tables.sheet import Sheet
 from tyke.documents.tables.staging import Staged
 from tyke.documents.tables.values import read_date, read_number
 
-Reader = Callable[[str], Value]
+Reader = Callable[[str], SqlValue]
 ORDERS = {"dmy": "day first", "mdy": "month first"}
 MARKS = {".": "decimal point", ",": "decimal comma"}
 _functions = count()
@@ -23,7 +23,7 @@ _functions = count()
 class StagedColumn:
     column: Column
     index: int  # its text is staged as c0, and its value as v0
-    seen: Evidence
+    seen: ColumnProfile
     value: str = ""  # the SQL for a number or a date
     problem: str = ""  # why it can be read in several ways
     readings: dict[str, str] = field(default_factory=dict)  # by name, the SQL for each of those
@@ -43,12 +43,12 @@ def typed_columns(
     """A column with no name and no cells is passed over."""
     certain = {
         found[0]
-        for each in staged.evidence
+        for each in staged.profiles
         if len(found := each.spellings()) == 1 and each.plain < each.filled
     }
-    certain |= {"." for each in staged.evidence if each.plain == each.filled and each.has_fractions}
-    margin = next((at for at, each in enumerate(staged.evidence) if each.filled), 0)
-    for index, (title, seen) in enumerate(zip(sheet.header, staged.evidence, strict=True)):
+    certain |= {"." for each in staged.profiles if each.plain == each.filled and each.has_fractions}
+    margin = next((at for at, each in enumerate(staged.profiles) if each.filled), 0)
+    for index, (title, seen) in enumerate(zip(sheet.header, staged.profiles, strict=True)):
         if not title and not seen.filled:
             continue
         number = index + 1 if sheet.line else index + 1 - margin

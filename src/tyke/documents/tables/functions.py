@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache, partial
 from unicodedata import normalize
 
-from tyke.documents.tables import Value
+from tyke.documents.tables import SqlValue
 from tyke.documents.tables.values import read_number
 
 BY_SENSE = "by_sense"  # ignores case in any script, and puts 2nd before 10th
@@ -35,13 +35,13 @@ def know_all_cases(db: sqlite3.Connection) -> None:
         db.create_function(name, 1, partial(_recased, name), deterministic=True)
 
 
-def _like(*args: Value) -> Value:
+def _like(*args: SqlValue) -> SqlValue:
     folded = [arg.casefold() if isinstance(arg, str) else arg for arg in args]
     # Folding makes two letters of ß, which one _ must still match.
     return _builtin("like", *folded) or _builtin("like", *args)
 
 
-def _recased(function: str, cell: Value) -> Value:
+def _recased(function: str, cell: SqlValue) -> SqlValue:
     return getattr(cell, function)() if isinstance(cell, str) else _builtin(function, cell)
 
 
@@ -50,19 +50,19 @@ def _plain_sqlite() -> sqlite3.Connection:
     return sqlite3.connect(":memory:", check_same_thread=False)
 
 
-def _local(function: str, *args: Value) -> Value:
+def _local(function: str, *args: SqlValue) -> SqlValue:
     if not {"utc", "localtime", "%s", "%J"} & set(args):  # those ask for the moment itself
         args = tuple(ZONE.sub(r"\1", arg) if isinstance(arg, str) else arg for arg in args)
     return _builtin(function, *args)
 
 
-def _builtin(function: str, *args: Value) -> Value:
+def _builtin(function: str, *args: SqlValue) -> SqlValue:
     query = f"SELECT {function}({', '.join('?' * len(args))})"
-    value: Value = _plain_sqlite().execute(query, args).fetchone()[0]
+    value: SqlValue = _plain_sqlite().execute(query, args).fetchone()[0]
     return value
 
 
-def _number(cell: Value) -> Value:
+def _number(cell: SqlValue) -> SqlValue:
     if not isinstance(cell, str):
         return cell
     number = read_number(cell, ".")

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 
 from tyke.core.text import listed
-from tyke.documents.tables import Ambiguity, Column, Reading, Table, quoted
+from tyke.documents.tables import Ambiguity, Column, Interpretation, Table, quoted
 from tyke.documents.tables.caveats import Caveats
 from tyke.documents.tables.columns import StagedColumn, typed_columns, unique
 from tyke.documents.tables.functions import BY_MOMENT, BY_SENSE, keep_zones, know_all_cases
@@ -107,13 +107,13 @@ def _doubt_rows(caveats: Caveats, columns: Sequence[StagedColumn], sheet: Sheet)
     if lines := _lines(db, columns, "role = 'unsure'"):
         rows = caveats.saved("NULL", "role = 'unsure'")
         readings = (
-            Reading("all rows"),
-            Reading("no totals", f"{delete} IN (SELECT row FROM {rows})"),
+            Interpretation("all rows"),
+            Interpretation("no totals", f"{delete} IN (SELECT row FROM {rows})"),
         )
         problem = f"This adds up like a total of other rows, but may be data: {lines}."
         table.ambiguities.append(Ambiguity(problem, readings))
     if sheet.may_have_header:
-        readings = Reading("no header"), Reading("header", f"{delete} = 1")
+        readings = Interpretation("no header"), Interpretation("header", f"{delete} = 1")
         problem = f"This may be the header, or data: {_lines(db, columns, 'n = 1')}."
         table.ambiguities.append(Ambiguity(problem, readings))
 

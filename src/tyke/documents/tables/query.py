@@ -11,7 +11,16 @@ from itertools import chain
 
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
-from tyke.documents.tables import Ambiguity, Column, ColumnKind, Table, Value, quoted, spelled, uses
+from tyke.documents.tables import (
+    Ambiguity,
+    Column,
+    ColumnKind,
+    SqlValue,
+    Table,
+    quoted,
+    spelled,
+    uses,
+)
 from tyke.documents.tables.binding import EXACTLY, QueryError, bind, guarded
 from tyke.documents.tables.database import Database
 from tyke.documents.tables.statement import AGGREGATES, Statement
@@ -19,13 +28,13 @@ from tyke.documents.tables.statement import AGGREGATES, Statement
 SAMPLE = 200  # the rows that tell a result column's kind
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?: \d\d:\d\d\S*)?")
 
-Values = tuple[Value, ...]
+ResultRow = tuple[SqlValue, ...]
 
 
 class AmbiguityError(ToolError):
     """The result depends on how the file is read. A comment in the query chooses a reading."""
 
-    def __init__(self, problem: str, results: dict[str, list[Values]]) -> None:
+    def __init__(self, problem: str, results: dict[str, list[ResultRow]]) -> None:
         self.problem = problem
         self.results = results  # by the name of each reading, the first rows that it gives
         ways = [f"With /* {name} */ it gives {_brief(rows)}." for name, rows in results.items()]
@@ -37,7 +46,7 @@ class AmbiguityError(ToolError):
 class QueryResult:
     columns: list[str]
     kinds: list[ColumnKind]  # of each column, going by its first rows. A date is ISO text
-    rows: Iterator[Values]  # all of them, each fetched as it is asked for
+    rows: Iterator[ResultRow]  # all of them, each fetched as it is asked for
     tables: list[Table]  # those that were read, each with only the columns that the query names
     matched: bool  # false if no row met the WHERE, though COUNT then gives a row with 0
     notes: list[str]  # how what the file leaves open was read
@@ -177,7 +186,7 @@ class Query:
             f"apart with GROUP BY {spelled(column.units)}, or choose one with WHERE."
         )
 
-    def _matches(self, statement: Statement, row: Values) -> bool:
+    def _matches(self, statement: Statement, row: ResultRow) -> bool:
         """Whether any row met the WHERE of a query that gave just this one."""
         if statement.has("group") or not statement.calls(AGGREGATES):
             return True
@@ -192,7 +201,7 @@ class Query:
         return any(row) or not any(token.word == "where" for token in statement.tokens)
 
 
-def _kind(values: Sequence[Value]) -> ColumnKind:
+def _kind(values: Sequence[SqlValue]) -> ColumnKind:
     filled = [value for value in values if value is not None]
     if filled and all(isinstance(value, int | float) for value in filled):
         return "number"
@@ -201,12 +210,12 @@ def _kind(values: Sequence[Value]) -> ColumnKind:
     return "text"
 
 
-def value_text(value: Value) -> str:
+def value_text(value: SqlValue) -> str:
     if isinstance(value, float):
         return f"{value:.12g}" if abs(value) < 1e9 else f"{value:.15g}"  # hides rounding in sums
     return "NULL" if value is None else str(value).replace("\n", "\\n")
 
 
-def _brief(rows: list[Values]) -> str:
+def _brief(rows: list[ResultRow]) -> str:
     text = "; ".join(" | ".join(map(value_text, row))[:100] for row in rows[:3])
     return f"{text}; …" if len(rows) > 3 else text or "no rows"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from unicodedata import normalize
 
-from tyke.documents.tables.evidence import Evidence
+from tyke.documents.tables.profile import ColumnProfile
 from tyke.documents.tables.rows import SAMPLE, kind_of, units_in
 from tyke.documents.tables.sheet import Sheet
 from tyke.documents.tables.values import is_value
@@ -25,7 +25,7 @@ SUMMARY = r"(?:SUM|SUBTOTAL|AGGREGATE|AVERAGE|MEDIAN|MIN|MAX|COUNTA?)\((?:\d+[,;
 class Staged:
     """The table `staged` has `n`, which counts its rows, the FACTS, and c0, c1 and so on."""
 
-    evidence: list[Evidence] = field(default_factory=list)
+    profiles: list[ColumnProfile] = field(default_factory=list)
     rows: int = 0
     units: dict[int, str] = field(default_factory=dict)  # from a row of them under the header
     percentages: set[int] = field(default_factory=set)  # columns that show 0.12 as 12%
@@ -37,20 +37,20 @@ def stage(db: sqlite3.Connection, sheet: Sheet, check: Callable[[], None]) -> St
     staged, head = Staged(), list(islice(sheet.rows, SAMPLE))
     if sheet.line and head and (units := units_in(head[0], head[1:])):
         staged.units, head = units, head[1:]
-    source, evidence = chain(head, sheet.rows), staged.evidence
+    source, profiles = chain(head, sheet.rows), staged.profiles
     while True:
         check()
         rows = list(islice(source, CELLS_AT_ONCE // max(len(sheet.header), 10)))
         if (size := len(sheet.header)) > MOST_COLUMNS:
             raise ValueError(f"it has {size:,} columns, and the limit is {MOST_COLUMNS}")
-        for index in range(len(evidence), size):
+        for index in range(len(profiles), size):
             db.execute(f"ALTER TABLE staged ADD c{index} TEXT DEFAULT ''")
-            evidence.append(Evidence())
+            profiles.append(ColumnProfile())
         if not rows:
             return staged
         records = [_record(row, size, sheet.by_hand and size > 1, staged) for row in rows]
         db.executemany(f"INSERT INTO staged VALUES (NULL{', ?' * (size + 6)})", records)
-        for seen, cells in zip(evidence, islice(zip(*records, strict=True), 6, None), strict=True):
+        for seen, cells in zip(profiles, islice(zip(*records, strict=True), 6, None), strict=True):
             seen.add(cells)
         staged.rows += len(rows)
 
@@ -63,7 +63,7 @@ def _record(row: Row, size: int, may_be_lone: bool, staged: Staged) -> tuple[obj
         role = "total"
     elif may_be_lone and cells.count("") == len(cells) - 1 and kind_of(max(cells)) == "text":
         role = "lone"
-        staged.evidence[cells.index(max(cells))].neutral += 1
+        staged.profiles[cells.index(max(cells))].neutral += 1
     if row.copied:
         staged.merged.update(row.copied)
         copied = "".join(f"({column})" for column in row.copied)

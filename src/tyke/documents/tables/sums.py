@@ -84,12 +84,12 @@ def sum_cells(cells: Iterable[tuple[int, float, int, int]], last_row: int) -> li
     return list(best.cells())
 
 
-Found = tuple[_Chain, int, SumCell]  # a chain, where in its starts the sum begins, and the cell
+SumMatch = tuple[_Chain, int, SumCell]  # a chain, where in its starts the sum begins, and the cell
 
 
 def _exact(
     row: int, value: int, unit: int, so_far: _Prefix, chain: _Chain, at: int
-) -> Found | None:
+) -> SumMatch | None:
     terms = so_far.less(chain.removed).less(chain.starts[at]).terms
     if terms < 1:
         return None
@@ -102,7 +102,7 @@ def _exact(
 
 def _near(
     row: int, value: int, unit: int, so_far: _Prefix, chain: _Chain, apart: bool
-) -> Found | None:
+) -> SumMatch | None:
     """A sum of rounded figures. In a row that is set apart, also a stale sum or an average."""
     size = abs(value)
     for at, start in enumerate(chain.starts):

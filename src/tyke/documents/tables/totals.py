@@ -11,7 +11,7 @@ from tyke.documents.tables.columns import StagedColumn
 from tyke.documents.tables.sums import COST, SumCell, sum_cells
 from tyke.documents.tables.words import month_number, names_a_total
 
-Verdict = Literal["total", "unsure", "data"]
+RowVerdict = Literal["total", "unsure", "data"]
 
 MOST_CELLS = 3_000_000  # that are added up. A longer table has only its first columns tried
 SHORT = 50_000  # the rows of a table that may have its totals above their terms
@@ -139,7 +139,7 @@ def _verdicts(
     counters: Sequence[str],
     signs: Sequence[str],
     named: str,
-) -> dict[int, Verdict]:
+) -> dict[int, RowVerdict]:
     db.execute("CREATE TEMP TABLE candidates (n INTEGER PRIMARY KEY)")
     db.executemany("INSERT INTO candidates VALUES (?)", zip(support))
     db.create_function("shape", 1, _shape)
@@ -166,7 +166,7 @@ def _verdicts(
         " + ".join(f"ifnull({value} != 0, 0)" for value in numbers[:200]),
     )
     query = f"SELECT n, gap, {', '.join(facts)} FROM typed WHERE n IN candidates ORDER BY n"
-    verdicts: dict[int, Verdict] = {}
+    verdicts: dict[int, RowVerdict] = {}
     for n, gap, apart, is_unlike, has_key, is_familiar, figures in db.execute(query).fetchall():
         row = support[n]
         row.bits -= 2 * max(figures - row.columns, 0)
@@ -181,7 +181,7 @@ def _verdicts(
     return verdicts
 
 
-def _verdict(row: _Support, apart: bool, has_key: bool, is_familiar: bool) -> Verdict:
+def _verdict(row: _Support, apart: bool, has_key: bool, is_familiar: bool) -> RowVerdict:
     """`has_key`: it has a date or a row number. `is_familiar`: other rows have its labels."""
     bits = row.bits
     if apart:

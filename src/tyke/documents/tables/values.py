@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tyke.documents.tables.words import ENGLISH_MONTHS, month_number
 
 Number = int | float
-Order = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy"]
 
 CURRENCY = (
     r"[A-Z]{0,2}[$¢-¥₠-₿￥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN"
@@ -89,7 +89,7 @@ def match_date(text: str) -> re.Match[str] | None:
     return match if match and (match[3].isdecimal() or month_number(match[3])) else None
 
 
-def read_date(text: str, order: Order, last_year: int = 2068) -> str | None:
+def read_date(text: str, order: DateOrder, last_year: int = 2068) -> str | None:
     """The ISO form, with the zone as the cell has it.
 
     `order` matters only for a date such as 01/02/2024. A two-digit year is not past `last_year`.

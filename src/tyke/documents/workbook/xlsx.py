@@ -37,17 +37,19 @@ ZERO = re.compile(rb"%b<(?:\w+:)?v>0<" % FORMULA_END)
 
 
 def xlsx_sheets(data: bytes) -> Iterator[Worksheet]:
-    book = _Package(data)
+    book = _WorkbookPackage(data)
     if book.is_uncalculated():
         # The slim install lacks the engine, which also declines a few features.
         with suppress(ImportError, RuntimeError):
             rows = (row for part in book.parts for row in book.rows(part))
-            book = _Package(calculated(data, (f for row in rows for f in row.formulas.values())))
+            book = _WorkbookPackage(
+                calculated(data, (f for row in rows for f in row.formulas.values()))
+            )
             book.trusts_zeros = True
     return map(book.sheet, book.parts)
 
 
-class _Package:
+class _WorkbookPackage:
     def __init__(self, data: bytes) -> None:
         self.archive = ZipFile(io.BytesIO(data))
         self.path = self.related("", "officeDocument")[0]

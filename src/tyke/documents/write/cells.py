@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from tyke.documents.tables.values import CURRENCY, Order, read_date, read_number
+from tyke.documents.tables.values import CURRENCY, DateOrder, read_date, read_number
 
 EXACT_DIGITS = 15  # that a spreadsheet keeps of a number
 FLOAT_DIGITS = 17  # that programs print of a fraction, such as 0.30000000000000004
@@ -25,15 +25,15 @@ class Formatted(NamedTuple):
     code: str  # its number format, such as #,##0.00
 
 
-class Notation(NamedTuple):
+class ColumnNotation(NamedTuple):
     """How one column writes its values."""
 
     decimal: str = "."
-    order: Order | None = None  # of a date such as 01/02/2024, if the column shows it
+    order: DateOrder | None = None  # of a date such as 01/02/2024, if the column shows it
     codes: bool = False  # its strings of digits are names, and not amounts
 
 
-def notation_of(cells: Sequence[str], decimal: str = ".") -> Notation:
+def notation_of(cells: Sequence[str], decimal: str = ".") -> ColumnNotation:
     """`decimal` is the mark to assume where the cells could have either."""
     digits = [match["digits"] for match in map(NUMBER.fullmatch, cells) if match]
     marks = [
@@ -46,10 +46,10 @@ def notation_of(cells: Sequence[str], decimal: str = ".") -> Notation:
     codes = any(map(CODE.fullmatch, cells)) or (uniform and any(c[-3:] != "000" for c in bare))
     if len(marks) == 1:
         decimal = marks[0]
-    return Notation(decimal, orders.pop() if len(orders) == 1 else None, codes)
+    return ColumnNotation(decimal, orders.pop() if len(orders) == 1 else None, codes)
 
 
-def typed(text: str, notation: Notation) -> Formatted | str:
+def typed(text: str, notation: ColumnNotation) -> Formatted | str:
     if notation.codes and text.isdecimal():
         return text
     return _number(text, notation.decimal) or _date(text, notation.order) or text
@@ -77,7 +77,7 @@ def _readings(digits: str) -> list[str]:
     return [mark for mark in ".," if read_number(digits, mark) is not None]
 
 
-def _order_shown(text: str) -> Order | None:
+def _order_shown(text: str) -> DateOrder | None:
     if not (match := DAY_AND_MONTH.match(text)):
         return None
     if int(match[1]) > 12 or match[2] == ".":
@@ -113,7 +113,7 @@ def _number(text: str, mark: str) -> Formatted | None:
     return Formatted(value, code)
 
 
-def _date(text: str, order: Order | None) -> Formatted | None:
+def _date(text: str, order: DateOrder | None) -> Formatted | None:
     if found := iso_date(text):
         return found
     if not re.search("[0-9]{4}", text) or not text[-1].isalnum():  # 1-2-34, or a footnote's mark

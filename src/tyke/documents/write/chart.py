@@ -32,13 +32,13 @@ LOOK: dict[Any, Any] = {
 }
 
 
-class Drawing(NamedTuple):
+class RenderedChart(NamedTuple):
     file: bytes
     png: bytes
     undrawn: str  # the characters that no installed font has
 
 
-def draw(chart: Chart, ending: str) -> Drawing:
+def draw(chart: Chart, ending: str) -> RenderedChart:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     from matplotlib import style
 
@@ -51,9 +51,9 @@ def draw(chart: Chart, ending: str) -> Drawing:
         figure, png, svg = _figure(chart), io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=DPI)
         if ending == ".png":
-            return Drawing(png.getvalue(), png.getvalue(), undrawn)
+            return RenderedChart(png.getvalue(), png.getvalue(), undrawn)
         figure.savefig(svg, format="svg", metadata={"Date": None})
-        return Drawing(svg.getvalue(), png.getvalue(), "")  # its viewer brings the fonts
+        return RenderedChart(svg.getvalue(), png.getvalue(), "")  # its viewer brings the fonts
 
 
 def _figure(chart: Chart) -> Any:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from unicodedata import normalize
 from xml.etree.ElementTree import Element
 
-from tyke.documents.read.formatted.pieces import Piece, TableCell, from_pieces, paragraph
+from tyke.documents.read.formatted.pieces import BodyPiece, TableCell, from_pieces, paragraph
 from tyke.documents.read.formatted.spans import GONE, TextRun, with_marks
 from tyke.documents.read.formatted.word import WordReader, continues
 from tyke.documents.write.word_package import WordPackage, XmlNode
@@ -127,7 +127,7 @@ class WordView(WordReader):
 
     def _rendered(
         self, element: Element, spans: list[TextRun], label: str, heading: int, depth: int
-    ) -> list[Piece]:
+    ) -> list[BodyPiece]:
         pieces = paragraph(spans, label, heading, depth)
         assert isinstance(element, XmlNode)
         if not pieces or any(node.tag == "comment" for node in element.above()):
@@ -153,7 +153,7 @@ class WordView(WordReader):
         for index, cell in zip(reversed(places), reversed(own), strict=False):
             if not cells[index].pieces and (found := cell.below("p")):
                 text = self._placed(found[0], [ShownRun(" ", "text", found[0])])
-                cells[index] = TableCell([Piece(text)])
+                cells[index] = TableCell([BodyPiece(text)])
         return cells
 
     def _placed(self, node: XmlNode, runs: list[ShownRun]) -> str:

@@ -27,16 +27,18 @@ SAMPLE = 1000  # the rows that tell how a column is written
 NARROWEST, WIDEST = 6, 60  # in characters. Longer text is wrapped
 TOO_MANY_ROWS = f"An Excel sheet holds at most {MOST_ROWS:,} rows. Save them as .csv."
 
-Value = str | float | Formatted | None
+CellValue = str | float | Formatted | None
 
 
 class OutputSheet(NamedTuple):
     header: Sequence[str]
-    rows: Iterable[Sequence[Value]]  # text stays text, unless it is an ISO date
+    rows: Iterable[Sequence[CellValue]]  # text stays text, unless it is an ISO date
     name: str = ""
 
 
-def typed_rows(rows: Iterable[Sequence[Value]], decimal: str = ".") -> Iterator[list[Value]]:
+def typed_rows(
+    rows: Iterable[Sequence[CellValue]], decimal: str = "."
+) -> Iterator[list[CellValue]]:
     """The rows, with the numbers and dates that people wrote as text made real ones."""
     rows = iter(rows)
     head = list(islice(rows, SAMPLE))
@@ -117,7 +119,7 @@ def _fill(book: Any, given: OutputSheet) -> None:
         sheet.fit_to_pages(1, 0)
 
 
-def _storable(cell: Value) -> Value:
+def _storable(cell: CellValue) -> CellValue:
     if isinstance(cell, str):
         return iso_date(cell) or cell
     if isinstance(cell, float) and not math.isfinite(cell):

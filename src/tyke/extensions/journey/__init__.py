@@ -166,7 +166,7 @@ def _without_tools(request: Request, messages: Sequence[Message], instruction: s
 def _with_path(tool: ToolSpec, path: str) -> ToolSpec:
     schema = copy.deepcopy(tool.schema)
     schema["properties"]["path"] = {"type": "string", "enum": [path]}
-    return replace(tool, schema=schema, hints={})
+    return replace(tool, schema=schema)
 
 
 def _unstreamed(io: RunIO) -> RunIO:

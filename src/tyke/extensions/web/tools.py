@@ -13,7 +13,7 @@ from tyke.core.errors import ToolError
 from tyke.core.events import Progress
 from tyke.safety.deadline import within
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
-from tyke.tools.base import NewPath, ToolContext
+from tyke.tools.base import ToolContext
 
 if TYPE_CHECKING:
     from tyke.models.http import Response
@@ -90,7 +90,7 @@ def search_web(context: ToolContext, query: str, max_results: int = 5) -> Plan:
     return websearch.plan(context, query.strip(), min(max_results, MOST_RESULTS))
 
 
-def download_file(context: ToolContext, url: str, path: NewPath) -> Plan:
+def download_file(context: ToolContext, url: str, path: str) -> Plan:
     """Save a URL to a file."""
     from tyke.tools.http import request
 

@@ -2,16 +2,16 @@
 
 from tyke.agent.session import Session
 from tyke.core.errors import UsageError
-from tyke.tools.builtin.jobs import Job, list_jobs, stop_job
+from tyke.tools.builtin.jobs import BackgroundJob, list_jobs, stop_job
 
 
-def jobs_of(session: Session) -> list[Job]:
+def jobs_of(session: Session) -> list[BackgroundJob]:
     if not session.resources.peek("jobs"):  # the footer asks at every frame
         return []
     return list_jobs(session.resources)
 
 
-def stop(session: Session, which: str) -> list[Job]:
+def stop(session: Session, which: str) -> list[BackgroundJob]:
     """Stop the job of that number, or `all`. With no number, the only one that runs."""
     running = [job.id for job in jobs_of(session) if job.running]
     if not which.isdecimal() and which != "all" and (which or len(running) > 1):

@@ -23,7 +23,7 @@ def in_order(tool: ToolSpec) -> ToolSpec:
     The grammar for calls in XML, as Qwen3.5's are, puts the required ones first, which would ask
     for a replacement before the text that it replaces. A call that lacks one is refused later.
     """
-    if not tool.hints:  # the order in another program's schema may mean nothing
+    if not tool.ordered:  # the order in another program's schema may mean nothing
         return tool
     required = tool.schema.get("required", [])
     leading = list(takewhile(required.__contains__, tool.schema.get("properties", {})))

@@ -69,13 +69,13 @@ def split(text: str, schemas: Schemas, *, rambles: bool = False) -> tuple[str, l
     return "\n".join(filter(None, prose)), [call for span in spans for call in span.calls]
 
 
-class _Span(NamedTuple):
+class _CallSpan(NamedTuple):
     start: int
     end: int
     calls: list[ToolCall]
 
 
-def _spans(text: str, schemas: Schemas) -> Iterator[_Span]:
+def _spans(text: str, schemas: Schemas) -> Iterator[_CallSpan]:
     openings = [
         (opening, notation)
         for notation in NOTATIONS.values()
@@ -99,13 +99,13 @@ def _spans(text: str, schemas: Schemas) -> Iterator[_Span]:
             if notation.marked and re.search(r"(?:\A|[\n.:!])\s*\Z", text[done : opening.start()]):
                 why = f"Not run: the call could not be read, as {error}. Make it again."
                 broken = ToolCall(call_id(), name or "unreadable", {}, why)
-                yield _Span(opening.start(), len(text), [broken])
+                yield _CallSpan(opening.start(), len(text), [broken])
                 return
             continue
         if notation.marked or all(tool in schemas for tool, _ in found):
             misses = 0
             done = len(text) - len(re.sub(rf"\A{notation.closing}{CLOSERS}", "", rest))
-            yield _Span(opening.start(), done, [ToolCall(call_id(), *each) for each in found])
+            yield _CallSpan(opening.start(), done, [ToolCall(call_id(), *each) for each in found])
 
 
 def _is_quoted(before: str) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 
 from tyke.core.errors import ToolError
 from tyke.safety.plan import Plan
-from tyke.tools.base import Arithmetic
 
 Operand = int | float
 LONGEST = 2_000
@@ -46,7 +45,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def calc(expression: Arithmetic) -> Plan:
+def calc(expression: str) -> Plan:
     """Work out arithmetic exactly."""
     return Plan("read", lambda: evaluate(expression))
 

@@ -10,7 +10,7 @@ from tyke.core.codec import redacted
 from tyke.core.errors import ToolError
 from tyke.documents.write import ending
 from tyke.safety.plan import Plan, ToolOutput
-from tyke.tools.base import File, ToolContext
+from tyke.tools.base import ToolContext
 from tyke.tools.builtin.formats import PLANNERS, EditRequest
 from tyke.tools.builtin.replace import edited, in_cells, replace_text
 from tyke.tools.builtin.rewrite import EDIT_BYTES, rewrite
@@ -50,7 +50,7 @@ class Todo(TypedDict):
     status: Literal["pending", "in_progress", "completed"]
 
 
-def patch(context: ToolContext, path: File, hunks: list[Hunk]) -> Plan:
+def patch(context: ToolContext, path: str, hunks: list[Hunk]) -> Plan:
     """Make several edits to one file: all, or none."""
     if PLANNERS.get(ending(path)) == "word":
         from tyke.tools.builtin import word
@@ -70,7 +70,7 @@ def patch(context: ToolContext, path: File, hunks: list[Hunk]) -> Plan:
     return rewrite(context, path, lambda data: edited(data, change))
 
 
-def check(context: ToolContext, path: File = "") -> Plan:
+def check(context: ToolContext, path: str = "") -> Plan:
     """Check one file's syntax or, with no path, run the project's own check."""
     target = locate(context.workspace, path)
     if target == context.workspace.root:

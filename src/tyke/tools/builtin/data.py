@@ -17,7 +17,7 @@ from tyke.core.text import listed
 from tyke.documents.read.containers import holder
 from tyke.safety.plan import Plan, ToolOutput
 from tyke.tools import gate
-from tyke.tools.base import Existing, ToolContext
+from tyke.tools.base import ToolContext
 from tyke.tools.locate import locate
 from tyke.tools.walk import HIDDEN, LINK, walk
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 MOST_FILES = 200_000
 
 
-def search_files(context: ToolContext, query: str, path: Existing = ".") -> Plan:
+def search_files(context: ToolContext, query: str, path: str = ".") -> Plan:
     """Find the passages about a topic in a folder or a long document, best first."""
     top = locate(context.workspace, path)
     name = context.workspace.show(top)

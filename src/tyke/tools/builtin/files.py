@@ -6,7 +6,7 @@ from tyke.core.errors import ToolError
 from tyke.documents.read.containers import holder
 from tyke.safety.plan import Plan, ToolOutput
 from tyke.tools import gate, seen
-from tyke.tools.base import Excerpt, Existing, File, NewPath, ToolContext
+from tyke.tools.base import ToolContext
 from tyke.tools.builtin import replace, transfer
 from tyke.tools.builtin.excerpt import Window, excerpt
 from tyke.tools.builtin.formats import EditRequest, planner_for
@@ -18,7 +18,7 @@ READ_BYTES = 200_000
 
 def read_file(
     context: ToolContext,
-    path: File,
+    path: str,
     offset: int = 1,
     limit: int | None = None,
     max_bytes: int = READ_BYTES,
@@ -56,7 +56,7 @@ def read_file(
     return Plan("read", run, f"Read {name}", reads=(target,))
 
 
-def write_file(context: ToolContext, path: NewPath, content: str, append: bool = False) -> Plan:
+def write_file(context: ToolContext, path: str, content: str, append: bool = False) -> Plan:
     """Create or replace a file, or append lines to it."""
     if path.endswith("/"):
         raise ToolError(f"{path} is a folder. Write a file in it, and the folder is made too.")
@@ -75,8 +75,8 @@ def write_file(context: ToolContext, path: NewPath, content: str, append: bool =
 
 def edit_file(
     context: ToolContext,
-    path: File,
-    old_text: Excerpt = "",
+    path: str,
+    old_text: str = "",
     *,
     new_text: str,
     replace_all: bool = False,
@@ -112,16 +112,16 @@ def edit_file(
     return rewrite(context, path, edit, report=lambda: done, from_memory=not old_text)
 
 
-def delete_file(context: ToolContext, path: Existing) -> Plan:
+def delete_file(context: ToolContext, path: str) -> Plan:
     """Delete a file, an empty folder, or a glob's files."""
     return transfer.delete(context, path)
 
 
-def move_file(context: ToolContext, path: Existing, to: NewPath) -> Plan:
+def move_file(context: ToolContext, path: str, to: str) -> Plan:
     """Move or rename a file, folder or glob (*.png to img/, *.htm to *.html)."""
     return transfer.transfer(context, path, to, copy=False)
 
 
-def copy_file(context: ToolContext, path: Existing, to: NewPath) -> Plan:
+def copy_file(context: ToolContext, path: str, to: str) -> Plan:
     """Copy a file, folder or glob."""
     return transfer.transfer(context, path, to, copy=True)

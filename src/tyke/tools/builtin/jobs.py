@@ -41,13 +41,13 @@ def job(context: ToolContext, id: int, stop: bool = False) -> Plan:
     return Plan("read", run, timeout=None)
 
 
-def list_jobs(resources: Resources) -> list[Job]:
+def list_jobs(resources: Resources) -> list[BackgroundJob]:
     """Every job of the session, oldest first, whether or not it still runs."""
     jobs: Jobs | None = resources.peek("jobs")
     return list(jobs.started) if jobs else []
 
 
-def stop_job(resources: Resources, id: int) -> Job:
+def stop_job(resources: Resources, id: int) -> BackgroundJob:
     """End a job and all that it started. ToolError if there is none of that number."""
     found = _find(resources, id)
     found.stop()
@@ -71,7 +71,7 @@ def start(context: ToolContext, command: str, held: Set[Right], wanted: Set[Righ
     return ToolOutput(f"{first.text}\n{advice}", pending=True)
 
 
-def _find(resources: Resources, id: int) -> Job:
+def _find(resources: Resources, id: int) -> BackgroundJob:
     jobs = list_jobs(resources)
     if not 0 < id <= len(jobs):
         known = "\n".join(map(str, jobs[-MOST_RUNNING:]))
@@ -84,14 +84,18 @@ class Jobs:
     """The jobs of one session, which end when it is closed."""
 
     def __init__(self) -> None:
-        self.started: list[Job] = []
+        self.started: list[BackgroundJob] = []
         self._lock = threading.Lock()
 
-    def add(self, context: ToolContext, command: str, held: Set[Right], wanted: Set[Right]) -> Job:
+    def add(
+        self, context: ToolContext, command: str, held: Set[Right], wanted: Set[Right]
+    ) -> BackgroundJob:
         with self._lock:
             if sum(each.running for each in self.started) >= MOST_RUNNING:
                 raise ToolError(f"{MOST_RUNNING} jobs are running already. Stop one first.")
-            self.started.append(Job(len(self.started) + 1, context, command, held, wanted))
+            self.started.append(
+                BackgroundJob(len(self.started) + 1, context, command, held, wanted)
+            )
             return self.started[-1]
 
     def close(self) -> None:
@@ -99,7 +103,7 @@ class Jobs:
             each.stop()
 
 
-class Job:
+class BackgroundJob:
     def __init__(
         self, id: int, context: ToolContext, command: str, held: Set[Right], wanted: Set[Right]
     ) -> None:

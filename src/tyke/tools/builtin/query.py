@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.documents.read.containers import holder
-from tyke.documents.tables import MOST_DESCRIBED, Description, Value, literal, spelled
+from tyke.documents.tables import MOST_DESCRIBED, Description, SqlValue, literal, spelled
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
-from tyke.tools.base import File, ToolContext
+from tyke.tools.base import ToolContext
 from tyke.tools.locate import locate
 
 if TYPE_CHECKING:
@@ -43,13 +43,13 @@ class QueryData:
     """What the text of a query's result was made from."""
 
     columns: list[str]
-    rows: list[tuple[Value, ...]]  # those that are shown
+    rows: list[tuple[SqlValue, ...]]  # those that are shown
     more: bool
     notes: list[str]  # the source, and what was left out or assumed in reading it
     matched: bool  # false if no row met the WHERE, though COUNT then gives a row with 0
 
 
-def query_table(context: ToolContext, path: File, sql: str = "", save_as: str = "") -> Plan:
+def query_table(context: ToolContext, path: str, sql: str = "", save_as: str = "") -> Plan:
     """Query a CSV, workbook, JSON, log or document's table with SQLite. The table is t; join \
 "b.csv" adds a file. With no sql, list its columns. save_as: a .csv, .xlsx or chart .png."""
     main = _table_file(context, path)

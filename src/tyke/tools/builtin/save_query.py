@@ -13,7 +13,7 @@ from tyke.core.errors import ToolError
 from tyke.core.messages import Image
 from tyke.core.parts import require
 from tyke.documents import worker
-from tyke.documents.tables import Value
+from tyke.documents.tables import SqlValue
 from tyke.documents.tables.query import QueryResult, value_text
 from tyke.documents.write import ending
 from tyke.documents.write.chart import draw
@@ -131,7 +131,7 @@ def _write(
 
 
 def _draw(
-    file: BinaryIO, names: list[str], rows: list[tuple[Value, ...]], target: Path
+    file: BinaryIO, names: list[str], rows: list[tuple[SqlValue, ...]], target: Path
 ) -> _Written:
     chart = chart_of(names, rows)
     drawing, notes = worker.call(target.name, draw, chart, ending(target)), list(chart.notes)

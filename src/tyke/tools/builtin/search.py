@@ -18,7 +18,7 @@ from tyke.documents.read.document import BINARY, DocumentError, no_text
 from tyke.safety.plan import TIMEOUT, Plan, ToolOutput
 from tyke.safety.workspace import Workspace
 from tyke.tools import gate
-from tyke.tools.base import Existing, Folder, ToolContext
+from tyke.tools.base import ToolContext
 from tyke.tools.builtin.excerpt import plain_blocks, redacted_lines
 from tyke.tools.locate import MOST_GLOBS, alternatives, locate
 from tyke.tools.walk import IGNORED, LINK, walk
@@ -52,7 +52,7 @@ class Skipped:
         ]
 
 
-def list_files(context: ToolContext, path: Folder = ".", pattern: str = "") -> Plan:
+def list_files(context: ToolContext, path: str = ".", pattern: str = "") -> Plan:
     """List the files under a folder; pattern is a glob."""
     top, glob = _place(context.workspace, path, pattern)
 
@@ -70,7 +70,7 @@ def list_files(context: ToolContext, path: Folder = ".", pattern: str = "") -> P
 def grep(
     call: ToolContext,
     pattern: str,
-    path: Existing = ".",
+    path: str = ".",
     glob: str = "",
     ignore_case: bool = True,
     context: int = 0,

@@ -51,7 +51,12 @@ def transfer(context: ToolContext, path: str, to: str, *, copy: bool) -> Plan:
         what = " to ".join(map(show, pairs[0]))
     _check(workspace, pairs)
     sources, targets = zip(*pairs, strict=True)
-    verb, done = ("Copy", "Copied") if copy else ("Move", "Moved")
+    if copy:
+        verb, done = "Copy", "Copied"
+    elif all(source.parent == target.parent for source, target in pairs):
+        verb, done = "Rename", "Renamed"
+    else:
+        verb, done = "Move", "Moved"
     left_out: list[str] = []
 
     def secret(folder: str, entries: list[str]) -> list[str]:
@@ -72,7 +77,7 @@ def transfer(context: ToolContext, path: str, to: str, *, copy: bool) -> Plan:
     def run() -> ToolOutput:
         _check(workspace, pairs)  # a file may have appeared while the question was open
         _each(context, [partial(carry, *pair) for pair in pairs], done)
-        names = f"\nNow: {listed([show(target) for target in targets])}" * many
+        names = f"\nNow: {listed([show(target) for target in targets])}" if many else ""
         if left_out:
             names += f"\nNot copied, as no tool may read them: {listed(left_out)}."
         return ToolOutput(f"{done} {what}.{names}{note}", detail)

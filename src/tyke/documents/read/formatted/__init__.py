@@ -8,12 +8,12 @@ import zipfile
 
 from tyke.documents.errors import DocumentError
 from tyke.documents.read.formatted.package import Package
-from tyke.documents.read.formatted.pieces import Piece
+from tyke.documents.read.formatted.pieces import BodyPiece
 
 OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
 
 
-def read_pieces(data: bytes, name: str) -> list[Piece] | None:
+def read_pieces(data: bytes, name: str) -> list[BodyPiece] | None:
     """The file's headings, paragraphs and tables, or None if it is of another format."""
     try:
         package = Package(zipfile.ZipFile(io.BytesIO(data)))

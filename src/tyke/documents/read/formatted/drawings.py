@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element
 
 from tyke.documents.read.formatted.package import Package, value
-from tyke.documents.read.formatted.pieces import Piece, TableCell, paragraph, table
+from tyke.documents.read.formatted.pieces import BodyPiece, TableCell, paragraph, table
 from tyke.documents.read.formatted.spans import TextRun, grouped
 
 
@@ -36,7 +36,7 @@ def equation(element: Element) -> str:
     return "".join(texts)
 
 
-def graphic(package: Package, part: str, element: Element) -> list[Piece]:
+def graphic(package: Package, part: str, element: Element) -> list[BodyPiece]:
     """A chart's figures or a diagram's words, for a `chart` or `relIds` element of `part`."""
     root = package.xml(package.target(part, element.get("r:id") or element.get("r:dm")))
     if element.tag == "chart":
@@ -44,7 +44,7 @@ def graphic(package: Package, part: str, element: Element) -> list[Piece]:
     return [piece for each in root.iter("p") for piece in paragraph([TextRun(_words(each))], "-")]
 
 
-def _chart(root: Element) -> list[Piece]:
+def _chart(root: Element) -> list[BodyPiece]:
     rows: list[list[str]] = [["Category"]]
     for column, series in enumerate(root.iter("ser"), 1):
         labels = _points(series, "cat") or _points(series, "xVal")
@@ -58,7 +58,7 @@ def _chart(root: Element) -> list[Piece]:
     title = root.find("chart/title")
     caption = "[Chart]" if title is None else f"[Chart: {_words(title)}]"
     cells = [[TableCell(paragraph([TextRun(text)])) for text in row] for row in rows]
-    return [Piece(caption), *(table(cells) if rows[1:] else ())]
+    return [BodyPiece(caption), *(table(cells) if rows[1:] else ())]
 
 
 def _points(series: Element, tag: str) -> dict[int, str]:

@@ -9,7 +9,7 @@ from tyke.documents.read.formatted.numbering import BULLET, ListLevel, count
 from tyke.documents.read.formatted.package import Package, value
 from tyke.documents.read.formatted.pieces import (
     MOST_COLUMNS,
-    Piece,
+    BodyPiece,
     TableCell,
     joined,
     labelled,
@@ -32,9 +32,9 @@ class OpenDocumentReader:
         self._changes = {each.get("id"): each for each in self._content.iter("changed-region")}
         self._change = TextRun("")  # the one that is open, which may span paragraphs
         self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)  # by list or its style
-        self._after: list[Piece] = []  # notes and boxes, which follow their paragraph or table
+        self._after: list[BodyPiece] = []  # notes and boxes, which follow their paragraph or table
 
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[BodyPiece]:
         pieces = []
         for number, page in enumerate(self._content.findall("body/presentation/page"), 1):
             pieces += self._slide(number, page)
@@ -52,9 +52,9 @@ class OpenDocumentReader:
             name = None if each.tag == "outline-style" else each.get("name")
             self._styles[each.get("family", each.tag), name] = each
 
-    def _slide(self, number: int, page: Element) -> list[Piece]:
-        title: list[Piece] = []
-        body: list[Piece] = []
+    def _slide(self, number: int, page: Element) -> list[BodyPiece]:
+        title: list[BodyPiece] = []
+        body: list[BodyPiece] = []
         for shape in page:
             if shape.get("class") == "title":
                 title += self._whole(shape)
@@ -66,15 +66,15 @@ class OpenDocumentReader:
         heading = slide_heading(number, joined(title), hidden)
         return [heading, *body, *labelled("Speaker notes", notes)]
 
-    def _whole(self, element: Element) -> list[Piece]:
+    def _whole(self, element: Element) -> list[BodyPiece]:
         pieces = self._block(element)
         after, self._after = self._after, []
         return pieces + after
 
-    def _blocks(self, parent: Element) -> list[Piece]:
+    def _blocks(self, parent: Element) -> list[BodyPiece]:
         return [piece for element in parent for piece in self._block(element)]
 
-    def _block(self, element: Element, label: str = "", depth: int = 0) -> list[Piece]:
+    def _block(self, element: Element, label: str = "", depth: int = 0) -> list[BodyPiece]:
         match element.tag:
             case "p" | "h":
                 spans = list(self._spans(element, self._styled(TextRun(""), element, "paragraph")))
@@ -97,10 +97,10 @@ class OpenDocumentReader:
             case "annotation" | "change" | "change-start" | "change-end":
                 return paragraph(list(self._inline(element, TextRun(""))))
             case "object":
-                return [Piece("[An embedded chart, formula or sheet is left out.]")]
+                return [BodyPiece("[An embedded chart, formula or sheet is left out.]")]
         return [] if element.tag in UNSEEN else self._blocks(element)
 
-    def _list(self, element: Element, style: str | None, depth: int) -> Iterator[Piece]:
+    def _list(self, element: Element, style: str | None, depth: int) -> Iterator[BodyPiece]:
         levels = _levels(self._styles.get(("list-style", style)))
         for item in element:
             for place, child in enumerate(item):
@@ -147,7 +147,7 @@ class OpenDocumentReader:
                 yield from linked(list(self._spans(element, style)), element.get("href", ""))
             case "note":
                 mark = f"[^{element.findtext('note-citation', '')}]"
-                self._after.append(Piece(f"{mark}: {joined(self._blocks(element))}"))
+                self._after.append(BodyPiece(f"{mark}: {joined(self._blocks(element))}"))
                 yield self._text(mark, TextRun(""))._replace(aside=True)
             case "annotation":
                 outer, self._change = self._change, TextRun("")

@@ -10,7 +10,7 @@ from tyke.documents.read.formatted.spans import TextRun, accepted, shown
 MOST_COLUMNS = 1_000
 
 
-class Piece(NamedTuple):
+class BodyPiece(NamedTuple):
     text: str
     kind: Literal["heading", "paragraph", "item", "table"] = "paragraph"
     level: int = 0  # of a heading from 1, and of a list's item from 0
@@ -21,38 +21,38 @@ class Piece(NamedTuple):
 class TableCell(NamedTuple):
     """One place in a table's grid."""
 
-    pieces: Sequence[Piece] = ()
+    pieces: Sequence[BodyPiece] = ()
     merged: Literal["", "left", "above"] = ""  # where the cell that covers this place begins
 
 
 def paragraph(
     spans: Sequence[TextRun], label: str = "", heading: int = 0, depth: int = 0
-) -> list[Piece]:
+) -> list[BodyPiece]:
     """`label` is its number or bullet. A table's cell may hold a number and nothing else."""
     if not (text := shown(spans)) and not any(map(str.isalnum, label)):
         return []
     text, plain = f"{label} {text}".strip(), f"{label} {accepted(spans)}".strip()
     if heading:
-        return [Piece(" ".join(text.split()), "heading", heading, plain)]
-    return [Piece(text, "item" if label else "paragraph", depth, plain)]
+        return [BodyPiece(" ".join(text.split()), "heading", heading, plain)]
+    return [BodyPiece(text, "item" if label else "paragraph", depth, plain)]
 
 
-def labelled(label: str, pieces: Iterable[Piece]) -> list[Piece]:
+def labelled(label: str, pieces: Iterable[BodyPiece]) -> list[BodyPiece]:
     """Text that stands outside the flow, such as a header."""
     text = joined(pieces)
-    return [Piece(f"[{label}: {text}]")] if text else []
+    return [BodyPiece(f"[{label}: {text}]")] if text else []
 
 
-def joined(pieces: Iterable[Piece]) -> str:
+def joined(pieces: Iterable[BodyPiece]) -> str:
     return " ".join(word for piece in pieces for word in piece.text.split())
 
 
-def slide_heading(number: int, title: str, hidden: bool) -> Piece:
+def slide_heading(number: int, title: str, hidden: bool) -> BodyPiece:
     name = f"Slide {number} (hidden)" if hidden else f"Slide {number}"
-    return Piece(f"{name}: {title}" if title else name, "heading", 1)
+    return BodyPiece(f"{name}: {title}" if title else name, "heading", 1)
 
 
-def table(grid: Sequence[Sequence[TableCell]]) -> list[Piece]:
+def table(grid: Sequence[Sequence[TableCell]]) -> list[BodyPiece]:
     """A merged label counts for each row, or in the header each column, that it covers.
 
     A merged amount counts once, so that a sum is right.
@@ -86,10 +86,10 @@ def table(grid: Sequence[Sequence[TableCell]]) -> list[Piece]:
         return []
     text = "\n".join(f"| {' | '.join(line)} |" for line in [texts[0], ["---"] * width, *texts[1:]])
     plain = "; ".join(", ".join(row) for row in rows)
-    return [Piece(text, "table", 0, plain, [row for row in rows if any(row)])]
+    return [BodyPiece(text, "table", 0, plain, [row for row in rows if any(row)])]
 
 
-def from_pieces(pieces: Sequence[Piece]) -> Document:
+def from_pieces(pieces: Sequence[BodyPiece]) -> Document:
     """As Markdown, with an empty line between all but the items of a list."""
     texts: list[str] = []
     starts, line = [], 1

@@ -8,7 +8,7 @@ from tyke.documents.read.formatted.drawings import equation, graphic
 from tyke.documents.read.formatted.numbering import BULLET, ListLevel, count
 from tyke.documents.read.formatted.package import Package, children, value
 from tyke.documents.read.formatted.pieces import (
-    Piece,
+    BodyPiece,
     TableCell,
     joined,
     labelled,
@@ -22,7 +22,7 @@ FORMS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 PATTERNS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
 
-def deck_pieces(package: Package, main: str) -> list[Piece]:
+def deck_pieces(package: Package, main: str) -> list[BodyPiece]:
     people = [*package.related_xml(main, "commentAuthors"), *package.related_xml(main, "authors")]
     authors = {each.get("id"): each.get("name", "") for each in people}
     pieces = []
@@ -42,17 +42,17 @@ class SlideReader:
     def __init__(self, package: Package, part: str) -> None:
         self._package, self._part = package, part
         self._root = package.xml(part)
-        self._title: list[Piece] = []
+        self._title: list[BodyPiece] = []
 
-    def pieces(self, number: int) -> list[Piece]:
+    def pieces(self, number: int) -> list[BodyPiece]:
         body, hidden = self.shapes(), self._root.get("show") in ("0", "false")
         return [slide_heading(number, joined(self._title), hidden), *body]
 
-    def shapes(self) -> list[Piece]:
+    def shapes(self) -> list[BodyPiece]:
         return list(self._shapes(self._root))
 
-    def text(self, shape: Element) -> list[Piece]:
-        pieces: list[Piece] = []
+    def text(self, shape: Element) -> list[BodyPiece]:
+        pieces: list[BodyPiece] = []
         counts: dict[int, int] = {}
         is_list = shape.find("nvSpPr/nvPr/ph") is not None and self._root.tag == "sld"
         is_list = is_list and value(shape, "nvSpPr/nvPr/ph", "type") in (None, "body")
@@ -62,7 +62,7 @@ class SlideReader:
                 pieces += paragraph(spans, _label(each, depth, counts, is_list), depth=depth)
         return pieces
 
-    def _shapes(self, parent: Element) -> Iterator[Piece]:
+    def _shapes(self, parent: Element) -> Iterator[BodyPiece]:
         for element in children(parent):
             match element.tag:
                 case "sp":

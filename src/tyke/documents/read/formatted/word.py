@@ -9,7 +9,7 @@ from tyke.documents.read.formatted.numbering import WordNumbering, written
 from tyke.documents.read.formatted.package import Package, children, value
 from tyke.documents.read.formatted.pieces import (
     MOST_COLUMNS,
-    Piece,
+    BodyPiece,
     TableCell,
     joined,
     labelled,
@@ -48,9 +48,9 @@ class WordReader:
         self._notes: dict[str, dict[str | None, Element]] = {}  # by kind, and then by id
         self._noted = {"footnote": 0, "endnote": 0}
         self._marked: dict[str | None, list[TextRun]] = {}  # the text so far of each open comment
-        self._after: list[Piece] = []  # notes and boxes, which follow their paragraph or table
+        self._after: list[BodyPiece] = []  # notes and boxes, which follow their paragraph or table
 
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[BodyPiece]:
         root = self._package.xml(self._main)
         pieces = []
         for element in root.findall("body/*"):
@@ -66,17 +66,19 @@ class WordReader:
                 self._after = []
         return [*pieces, *dict.fromkeys(margins)]
 
-    def _blocks(self, parent: Element, style: TextRun) -> list[Piece]:
+    def _blocks(self, parent: Element, style: TextRun) -> list[BodyPiece]:
         return [piece for element in children(parent) for piece in self._block(element, style)]
 
-    def _block(self, element: Element, style: TextRun) -> list[Piece]:
+    def _block(self, element: Element, style: TextRun) -> list[BodyPiece]:
         match element.tag:
             case "p":
                 return self._paragraph(element, style)
             case "tbl":
                 return table([self._row(row, style) for row in _within(element, "tr")])
             case "altChunk":
-                return [Piece("[An embedded document is left out. Save the file again in Word.]")]
+                return [
+                    BodyPiece("[An embedded document is left out. Save the file again in Word.]")
+                ]
         return self._blocks(element, _changed(style, element))
 
     def _row(self, row: Element, style: TextRun) -> list[TableCell]:
@@ -94,7 +96,7 @@ class WordReader:
                 cells += [TableCell(merged="left")] * (width - 1)
         return cells
 
-    def _paragraph(self, element: Element, style: TextRun) -> list[Piece]:
+    def _paragraph(self, element: Element, style: TextRun) -> list[BodyPiece]:
         styles = self._chain(value(element, "pPr/pStyle"))
         spans = list(self._spans(element, style, styles))
         id, label, depth = _first([element, *styles], "pPr/numPr/numId"), "", 0
@@ -106,7 +108,7 @@ class WordReader:
 
     def _rendered(
         self, element: Element, spans: list[TextRun], label: str, heading: int, depth: int
-    ) -> list[Piece]:
+    ) -> list[BodyPiece]:
         """The editor puts itself here, to learn where each paragraph is shown."""
         return paragraph(spans, label, heading, depth)
 
@@ -173,10 +175,10 @@ class WordReader:
         self._noted[kind] += 1
         mark = f"[^{written(self._noted[kind], '1' if kind == 'footnote' else 'i')}]"
         found = self._linked_note(kind, reference)[1]
-        self._after.append(Piece(f"{mark}: {joined(found)}"))
+        self._after.append(BodyPiece(f"{mark}: {joined(found)}"))
         return mark
 
-    def _linked_note(self, kind: str, reference: Element) -> tuple[Element, list[Piece]]:
+    def _linked_note(self, kind: str, reference: Element) -> tuple[Element, list[BodyPiece]]:
         """A footnote, an endnote or a comment, and what it says."""
         part = next(iter(self._package.related(self._main, f"{kind}s")), "")
         if kind not in self._notes:

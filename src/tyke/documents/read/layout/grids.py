@@ -6,12 +6,12 @@ from itertools import pairwise
 from operator import itemgetter
 
 from tyke.documents.read.layout.rows import PlacedTable, tabulated
-from tyke.documents.read.layout.spans import Drawing, Ruling, Span, lines_of
+from tyke.documents.read.layout.spans import Drawing, RulingLine, Span, lines_of
 
 NEAR = 2.5  # points within which two rules are one
 
 
-def merged(rules: Iterable[Sequence[float]]) -> list[Ruling]:
+def merged(rules: Iterable[Sequence[float]]) -> list[RulingLine]:
     """Programs draw a rule in pieces, often one for each cell."""
     levels: list[list[Sequence[float]]] = []
     for rule in sorted(rules, key=itemgetter(0)):
@@ -24,11 +24,11 @@ def merged(rules: Iterable[Sequence[float]]) -> list[Ruling]:
         (start, end), *pieces = sorted([(low, high) for _, low, high in level])
         for low, high in pieces:
             if low > end + 2 * NEAR:
-                whole.append(Ruling(level[0][0], start, end))
+                whole.append(RulingLine(level[0][0], start, end))
                 start = low
             if high > end:
                 end = high
-        whole.append(Ruling(level[0][0], start, end))
+        whole.append(RulingLine(level[0][0], start, end))
     return whole
 
 
@@ -58,10 +58,10 @@ def ruled_tables(drawing: Drawing, em: float) -> tuple[list[PlacedTable], list[S
     return tables, rest
 
 
-def _grids(drawing: Drawing, em: float) -> Iterator[tuple[list[Ruling], list[Ruling]]]:
+def _grids(drawing: Drawing, em: float) -> Iterator[tuple[list[RulingLine], list[RulingLine]]]:
     """Sets of rules that touch, across and down. The smallest is first, as it may be in a frame."""
     down = [rule for rule in drawing.down if rule.end - rule.start > em]
-    groups: list[tuple[list[Ruling], set[Ruling]]] = []
+    groups: list[tuple[list[RulingLine], set[RulingLine]]] = []
     for rule in drawing.across if down else ():
         y, low, high = rule.at, rule.start - NEAR, rule.end + NEAR
         touched = {d for d in down if low < d.at < high and d.start - NEAR < y < d.end + NEAR}

@@ -15,7 +15,7 @@ from tyke.documents.read.layout.prose import (
     runs_on,
     unwrapped,
 )
-from tyke.documents.read.layout.rows import Column, PlacedTable
+from tyke.documents.read.layout.rows import ColumnBounds, PlacedTable
 from tyke.documents.read.layout.spans import (
     Drawing,
     Line,
@@ -31,14 +31,14 @@ from tyke.documents.read.paged import PagePiece
 RECOGNISED = "[Recognised text (OCR), which may have errors.]"
 MARGIN = 0.12  # the share of a page's height in which a running header or footer stands
 FRONT_MATTER = 40  # pages that may come before the one that is numbered 1
-Item = Paragraph | PlacedTable
+PageItem = Paragraph | PlacedTable
 
 
 @dataclass
 class PageLayout:
     """One page, with no regard to the others."""
 
-    body: list[Item] = field(default_factory=list)
+    body: list[PageItem] = field(default_factory=list)
     header: list[str] = field(default_factory=list)
     footer: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -138,7 +138,7 @@ class Pages:
         return bool(self._layout(index).first_table() and self._layout(index - 1).last_table())
 
 
-def _as_table(item: Item, line: Line) -> PlacedTable | None:
+def _as_table(item: PageItem, line: Line) -> PlacedTable | None:
     """`item`, if it is a table or else all of `line`, which has cells."""
     if isinstance(item, PlacedTable):
         return item
@@ -178,12 +178,12 @@ def _continued(head: PlacedTable, page: PageLayout) -> PlacedTable | None:
     return PlacedTable([header, *rows], head.columns, 0)
 
 
-def _nearest(column: Column, others: list[Column]) -> int | None:
+def _nearest(column: ColumnBounds, others: list[ColumnBounds]) -> int | None:
     shared = [min(column[1], right) - max(column[0], left) for left, right in others]
     return shared.index(max(shared)) if sum(each > 1 for each in shared) == 1 else None
 
 
-def _piece(item: Item) -> PagePiece:
+def _piece(item: PageItem) -> PagePiece:
     if isinstance(item, PlacedTable):
         return PagePiece("table", rows=item.rows)
     return PagePiece("heading" if item.level else "paragraph", item.text, item.level)
@@ -254,7 +254,7 @@ def _lined_up(line: Line, other: Line) -> bool:
 
 def _items(
     lines: list[Line], ruled: list[PlacedTable], drawing: Drawing, em: float, words: str
-) -> Iterator[Item]:
+) -> Iterator[PageItem]:
     """A ruled table takes its place in the reading order as one span with no text."""
     places = {}
     for table in ruled:

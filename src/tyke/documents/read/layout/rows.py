@@ -6,24 +6,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from tyke.documents.read.layout.spans import Line, Ruling, Span, is_figure, reads_leftward
+from tyke.documents.read.layout.spans import Line, RulingLine, Span, is_figure, reads_leftward
 
-Column = tuple[float, float]  # its left and right
+ColumnBounds = tuple[float, float]  # its left and right
 WRAPPED = 1.75  # from one line of a cell to the next
 
 
 @dataclass
 class PlacedTable:
     rows: list[list[str]]  # a cell's lines are still apart
-    columns: list[Column]
+    columns: list[ColumnBounds]
     top: float
 
 
 def tabulated(
     lines: list[Line],
     cells: list[list[int]],
-    columns: list[Column],
-    across: list[Ruling],
+    columns: list[ColumnBounds],
+    across: list[RulingLine],
     em: float,
 ) -> PlacedTable:
     """`cells` gives the column of each span of each line."""
@@ -46,11 +46,14 @@ def tabulated(
 
 
 def _fill_merged(
-    rows: list[list[str]], levels: list[float], columns: list[Column], across: list[Ruling]
+    rows: list[list[str]],
+    levels: list[float],
+    columns: list[ColumnBounds],
+    across: list[RulingLine],
 ) -> None:
     """A label counts for each row of its cell, which the rules between those rows stop short of."""
     left, right = columns[0][0], columns[-1][1]
-    between: dict[int, list[Ruling]] = {}  # by the row below
+    between: dict[int, list[RulingLine]] = {}  # by the row below
     for rule in across:
         if rule.start < right and left < rule.end:
             between.setdefault(bisect(levels, rule.at), []).append(rule)
@@ -72,8 +75,8 @@ def _fill_merged(
 def _rows(
     lines: list[Line],
     cells: list[list[int]],
-    columns: list[Column],
-    across: list[Ruling],
+    columns: list[ColumnBounds],
+    across: list[RulingLine],
     em: float,
 ) -> Iterator[Sequence[int]]:
     """The numbers of the lines of each row."""

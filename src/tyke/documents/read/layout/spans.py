@@ -30,7 +30,7 @@ class Span:
 Line = list[Span]  # from left to right
 
 
-class Ruling(NamedTuple):
+class RulingLine(NamedTuple):
     at: float  # y if it runs across, x if it runs down
     start: float
     end: float
@@ -43,8 +43,8 @@ class Drawing:
     spans: list[Span]
     top: float
     bottom: float
-    across: list[Ruling] = field(default_factory=list)
-    down: list[Ruling] = field(default_factory=list)
+    across: list[RulingLine] = field(default_factory=list)
+    down: list[RulingLine] = field(default_factory=list)
     asides: list[list[Span]] = field(default_factory=list)  # text in each other direction
     notes: list[str] = field(default_factory=list)  # form values and comments
     recognised: bool = False

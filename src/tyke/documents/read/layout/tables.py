@@ -5,8 +5,8 @@ from bisect import bisect, bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from tyke.documents.read.layout.rows import WRAPPED, Column, PlacedTable, tabulated
-from tyke.documents.read.layout.spans import Line, Ruling, is_figure
+from tyke.documents.read.layout.rows import WRAPPED, ColumnBounds, PlacedTable, tabulated
+from tyke.documents.read.layout.spans import Line, RulingLine, is_figure
 
 FARTHEST = 3.6  # from one row to the next
 is_marker = re.compile(
@@ -14,7 +14,9 @@ is_marker = re.compile(
 ).fullmatch
 
 
-def with_tables(lines: list[Line], across: list[Ruling], em: float) -> Iterator[Line | PlacedTable]:
+def with_tables(
+    lines: list[Line], across: list[RulingLine], em: float
+) -> Iterator[Line | PlacedTable]:
     """`lines`, with a table in place of those that make one."""
     start = done = 0
     while start < len(lines):
@@ -93,7 +95,7 @@ def _figures(line: Line) -> bool:
     return any(is_figure(span.text) for span in line)
 
 
-def _columns(lines: list[Line]) -> list[Column]:
+def _columns(lines: list[Line]) -> list[ColumnBounds]:
     """The fullest lines mark the columns out, and a span over several of them changes none."""
     lefts: list[float] = []
     rights: list[float] = []
@@ -114,7 +116,7 @@ def _columns(lines: list[Line]) -> list[Column]:
     return columns
 
 
-def _bridged(columns: list[Column], lines: list[Line]) -> list[Column]:
+def _bridged(columns: list[ColumnBounds], lines: list[Line]) -> list[ColumnBounds]:
     """Short cells may stand clear of their column's name, while long ones reach it."""
     lefts, rights = zip(*columns, strict=True)
     bridges, apart = set(), set()  # each by the second of two columns
@@ -129,7 +131,7 @@ def _bridged(columns: list[Column], lines: list[Line]) -> list[Column]:
     return whole
 
 
-def _paired(columns: list[Column], lines: list[Line]) -> list[Column]:
+def _paired(columns: list[ColumnBounds], lines: list[Line]) -> list[ColumnBounds]:
     """A name that is set to the left may stand clear of its figures, which are set to the right."""
     rights = [right for _, right in columns]
     named = {bisect(rights, span.left) for span in lines[0]}
@@ -144,7 +146,7 @@ def _paired(columns: list[Column], lines: list[Line]) -> list[Column]:
     return list(paired.values())
 
 
-def _is_table(lines: list[Line], columns: list[Column], em: float) -> bool:
+def _is_table(lines: list[Line], columns: list[ColumnBounds], em: float) -> bool:
     rows = [line for line in lines if len(line) > 1]
     if len(rows) < 2 or len(columns) < 2:
         return False
@@ -158,7 +160,7 @@ def _is_table(lines: list[Line], columns: list[Column], em: float) -> bool:
     return crossing * 5 <= len(spans) and len(spans) * 3 > len(rows) * min(len(columns), 8)
 
 
-def _wraps(line: Line, beside: Line, columns: list[Column], em: float) -> bool:
+def _wraps(line: Line, beside: Line, columns: list[ColumnBounds], em: float) -> bool:
     """Whether a line next to a table is more of one of its cells."""
     span, step = line[0], abs(line[0].y - beside[0].y)
     if len(line) > 1 or step > FARTHEST * em or abs(span.size - beside[0].size) > 0.1 * em:

@@ -20,7 +20,7 @@ from tyke.core.messages import Image
 from tyke.documents import worker
 from tyke.documents.errors import DocumentError
 from tyke.documents.read.document import Document
-from tyke.documents.read.layout.spans import Drawing, Ruling, Span
+from tyke.documents.read.layout.spans import Drawing, RulingLine, Span
 from tyke.documents.read.paged import PageSource, paged_document
 
 VERSION = 1  # in a result's name: a change to the models or to their use starts afresh
@@ -80,7 +80,7 @@ def drawing(picture: Callable[[], Any], digest: str, name: str, index: int, coun
     path = paths.cache_dir() / "search" / "recognised" / f"v{VERSION}-{sha256(key).hexdigest()}"
     with suppress(OSError, ValueError, TypeError):
         spans, height, across, down = json.loads(path.read_bytes())
-        rules = [Ruling(*rule) for rule in across], [Ruling(*rule) for rule in down]
+        rules = [RulingLine(*rule) for rule in across], [RulingLine(*rule) for rule in down]
         found = Drawing([Span(*span) for span in spans], 0, height, *rules, recognised=True)
         path.touch()
         return found

@@ -16,7 +16,7 @@ import rapidocr
 from rapidocr.ch_ppocr_rec import TextRecInput
 
 from tyke.documents.read.layout.grids import merged
-from tyke.documents.read.layout.spans import Drawing, Ruling, Span, is_figure
+from tyke.documents.read.layout.spans import Drawing, RulingLine, Span, is_figure
 from tyke.documents.read.ocr import LONGEST_SIDE
 
 Pixels = Any  # an array of rows of BGR values, or of a mask's
@@ -222,7 +222,7 @@ def _in_points(spans: list[Span], height: int, across: list[Box], down: list[Box
         span.left, span.right = span.left * scale, span.right * scale
         span.y, span.size = span.y * scale + 0.3 * size, size
 
-    def rules(boxes: list[Box]) -> list[Ruling]:
+    def rules(boxes: list[Box]) -> list[RulingLine]:
         return merged([(t + b) / 2 * scale, x * scale, r * scale] for x, t, r, b in boxes)
 
     upright = rules([(top, left, bottom, right) for left, top, right, bottom in down])

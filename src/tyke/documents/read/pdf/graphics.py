@@ -7,7 +7,7 @@ import numpy as np
 import pypdfium2.raw as pdfium
 
 from tyke.documents.read.layout.grids import merged
-from tyke.documents.read.layout.spans import Ruling
+from tyke.documents.read.layout.spans import RulingLine
 from tyke.documents.read.pdf import bulk
 from tyke.documents.read.pdf.bulk import Floats
 from tyke.documents.read.pdf.characters import turned
@@ -25,7 +25,7 @@ class Graphics:
         count = pdfium.FPDFPage_CountObjects(page)
         self._collect(pdfium.FPDFPage_GetObject, page, count, np.eye(3))
 
-    def rules(self, turns: int) -> tuple[list[Ruling], list[Ruling]]:
+    def rules(self, turns: int) -> tuple[list[RulingLine], list[RulingLine]]:
         """Those that run across, and those that run down."""
         if not self._boxes:
             return [], []

@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from tyke.documents.read.layout.spans import WIDE_GAP, Ruling, Span, joined
+from tyke.documents.read.layout.spans import WIDE_GAP, RulingLine, Span, joined
 from tyke.documents.read.pdf import bidi
 from tyke.documents.read.pdf.bulk import Floats
 from tyke.documents.read.pdf.characters import SPACE, Array, Characters, steps
@@ -18,7 +18,7 @@ HANGING = tuple("，。、．")  # mostly blank, and may stick out of a line int
 MOST_WALLS = 500
 
 
-def spans_of(characters: Characters, walls: list[Ruling]) -> list[Span]:
+def spans_of(characters: Characters, walls: list[RulingLine]) -> list[Span]:
     """The characters run from left to right. No span crosses one of `walls`."""
     leftward = bidi.is_needed(characters)
     if leftward:
@@ -111,7 +111,7 @@ def _justified(c: Characters, at: Array, gap: Floats, moved: Array, figure: Arra
     return found
 
 
-def _walled(walls: list[Ruling], c: Characters, at: Array) -> Array:
+def _walled(walls: list[RulingLine], c: Characters, at: Array) -> Array:
     """Which gaps have a rule in them."""
     x, start, end = np.array(walls[:MOST_WALLS]).T[:, :, None]
     y = c.y[at] - c.size[at] / 3

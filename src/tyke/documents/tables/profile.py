@@ -26,7 +26,7 @@ MULTIPLIER = re.compile(r"(?:.* )?(?:[kKmMB]|bn|mn|M[ir][od]|[mbtr]+illion|thous
 MOST_UNITS = 4
 
 
-class Evidence:
+class ColumnProfile:
     def __init__(self) -> None:
         self.filled = 0
         self.neutral = 0  # dashes, errors and headings, which say nothing of the column's kind
