@@ -15,7 +15,7 @@ from tyke.core.events import Answer
 from tyke.safety.plan import Plan
 from tyke.safety.policy import MODES, ZONES, decide
 from tyke.safety.workspace import Workspace
-from tyke.tools.approval import allowed
+from tyke.tools.approval import Refused, allowed
 
 EFFECTS = ("read", "write", "shell", "web", "trusted")
 # From the verdict that lets most happen to the one that lets least.
@@ -117,8 +117,9 @@ def test_an_outside_path_is_an_error_in_yolo_and_with_no_terminal(use, ws, tmp_p
 
 def test_a_person_may_approve_one_outside_path_at_a_time(use, tmp_path):
     (tmp_path / "f").write_text("hello")
-    use.mode, use.answers = "auto", [Answer("always"), Answer("no")]
+    use.mode, use.answers = "auto", [Answer("yes"), Answer("always"), Answer("no")]
     assert use("read_file", path="../f").text == "hello"
+    assert use("read_file", path="../f").status == "denied"  # "always" was not on offer
     assert use("read_file", path="../f").status == "denied"
     assert "outside the workspace" in use.questions[0].title and not use.questions[0].always
 
@@ -231,6 +232,12 @@ def test_commands_ask_once_about_what_undo_cannot_save(use, too_large, monkeypat
 def test_a_call_that_needs_approval_is_asked_about_every_time_even_in_yolo(bench):  # noqa: F811
     plan = Plan("trusted", str, tool="refund", scope="refund", needs_approval=True)
     assert not allowed(plan, bench(mode="yolo", allow=["refund"]))
-    context = bench(mode="yolo", answers=[Answer("always"), Answer("project")])
-    assert allowed(plan, context) and allowed(plan, context)
-    assert [(q.always, q.rules) for q in bench.questions] == [(False, ())] * 2
+    context = bench(
+        mode="yolo", answers=[Answer(said) for said in ("yes", "always", "project", "yes")]
+    )
+    assert allowed(plan, context)
+    for _ in ("always", "project"):  # an answer that is not on offer is no consent
+        with pytest.raises(Refused):
+            allowed(plan, context)
+    assert allowed(plan, context)
+    assert [(q.always, q.rules) for q in bench.questions] == [(False, ())] * 4

@@ -1,4 +1,4 @@
-"""Decides which extensions an agent gets. All the wiring is here."""
+"""Decides which workspace and extensions an agent gets. All the wiring is here."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from tyke.core.errors import UsageError, suggest
 from tyke.core.events import RunIO
 from tyke.core.messages import Message
 from tyke.core.model import Capabilities, Request
-from tyke.safety.workspace import claude_folders, project_folders
+from tyke.safety.workspace import Workspace, claude_folders, project_folders
 from tyke.spec import lookup
 from tyke.spec.agent_file import AgentSpec
 from tyke.tools import catalog
@@ -28,6 +28,7 @@ from tyke.tools.base import Tool, ToolContext
 from tyke.tools.extension import Extension
 
 if TYPE_CHECKING:
+    from tyke.agent.function_files import FunctionFile
     from tyke.extensions.subagents import Delegate
     from tyke.safety.permissions import Permissions
 
@@ -140,7 +141,36 @@ def is_coder(agent: AgentSpec) -> bool:
     return lookup.identity(agent) == "coder"
 
 
-def permissions(settings: Settings, project: Path | None = None) -> Permissions | None:
+def workspace(
+    root: Path, agent: AgentSpec, options: Options, settings: Settings, host: Host
+) -> Workspace:
+    """The folders that an agent works in, with its rules. Its own code is protected there."""
+    if host.workspace:
+        space = host.workspace
+    else:
+        protect = tuple(path.resolve() for path in (agent.path, *options.functions) if path)
+        rules = _permissions(settings, None if options.guest else root)
+        space = Workspace(root, agent.home, protect, rules)
+        for folder in options.add_dirs:
+            space = space.adding(folder)
+    if code := [path for file in function_files(agent, options) for path in file.sources]:
+        space = replace(space, protect=(*space.protect, *code))
+    if own := agent.rules:  # a sub-agent's workspace already has its parent's
+        space = replace(space, permissions=space.permissions | own if space.permissions else own)
+    return space
+
+
+def function_files(agent: AgentSpec, options: Options) -> list[FunctionFile]:
+    """Those that the header adds, as they are now. Nothing in them is run."""
+    if not (agent.functions and agent.path) or options.guest or options.tools == ("none",):
+        return []
+    from tyke.agent.function_files import FunctionFile
+
+    given = [path.resolve() for path in options.functions]
+    return [FunctionFile(path, agent.path) for path in agent.functions if path not in given]
+
+
+def _permissions(settings: Settings, project: Path | None) -> Permissions | None:
     """The rules of `config.toml`, and those of Claude Code's settings that need no trust."""
     rules = _configured_rules(settings)
     if project and (folders := _with_settings(project)):

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import copy
-import json
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tyke.agent import attachments, build, logs, model_choice, resume
 from tyke.agent.host import Host
+from tyke.agent.modes import AgentModes
+from tyke.agent.run_settings import RunSettings
 from tyke.agent.runner import ExtensionRunner, Inherited
 from tyke.agent.tool_context import open_context, open_step
 from tyke.config.options import Options
@@ -23,27 +23,19 @@ from tyke.core import compaction, loop
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import redacted
 from tyke.core.conversation import Conversation
-from tyke.core.errors import LimitError, Problem, TykeError, UsageError
+from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
-from tyke.core.limits import Price, UsageLimits
 from tyke.core.messages import Image, Message, Part, Text, ToolCall, ToolResult
 from tyke.core.model import Capabilities, Model, Request
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
-from tyke.safety.policy import MODES, Mode, lowest
+from tyke.safety.policy import Mode
 from tyke.safety.secrets import Secrets
-from tyke.safety.workspace import Workspace, in_git
 from tyke.spec import agent_file, lookup
 from tyke.spec.agent_file import AgentSpec
 from tyke.tools.base import ToolContext
 from tyke.tools.catalog import select
 from tyke.tools.extension import Extension
-
-if TYPE_CHECKING:
-    from tyke.agent.function_files import FunctionFile
-
-MAX_TURNS = 30
-CODER_TURNS = 1000
 
 
 class Session:
@@ -85,30 +77,19 @@ class Session:
 
             for path in options.functions:
                 self.functions += tuple(load_functions(path))
-        protect = [path.resolve() for path in (self.agent.path, *options.functions) if path]
-        project = None if options.guest else root
-        self.workspace = self.host.workspace or Workspace(
-            root, self.agent.home, tuple(protect), build.permissions(self.settings, project)
-        )
-        for folder in () if self.host.workspace else options.add_dirs:
-            self.workspace = self.workspace.adding(folder)
-        if code := [path for file in self.function_files() for path in file.sources]:
-            self.workspace = replace(self.workspace, protect=(*self.workspace.protect, *code))
-        if own := self.agent.rules:  # a sub-agent's workspace already has its parent's
-            theirs = self.workspace.permissions
-            self.workspace = replace(self.workspace, permissions=theirs | own if theirs else own)
+        self.workspace = build.workspace(root, self.agent, options, self.settings, self.host)
         keys = [*self.settings.provider_keys(), ("api_key", options.api_key or "")]
         self.secrets = self.host.secrets or Secrets(self.identity, keys)
         # A secret may have been stored since it was said.
         self.conversation.messages = redacted(self.conversation.messages, self.redact)
         self.tool_names = _tool_names(self.agent, options)
+        self._small = False  # whether the model is, as far as is known
         self.warnings = [*self.settings.warnings, *self.agent.warnings]  # told at the next turn
         if options.mode and self.mode != options.mode and not self.host.budget:  # no sub-agent
-            self.warnings.append(self._mode_limit)
+            self.warnings.append(self.modes.limit)
         self.resources = Resources(shared=Resources())
         self._lasting = True  # whether they outlive a run
         self._model = [model] if model else []  # opened at first use, and shared with forks
-        self._small = False  # whether the model is, as far as is known
         self._runner: ExtensionRunner  # during a run
 
     @property
@@ -117,7 +98,7 @@ class Session:
 
     @property
     def schema(self) -> dict[str, Any] | None:
-        return self.agent.schema if self.options.schema is None else self.options.schema
+        return self.run_settings.schema
 
     @property
     def task(self) -> str:
@@ -126,44 +107,15 @@ class Session:
 
     @property
     def mode(self) -> Mode:
-        return lowest(self.chosen_mode or self.usual_mode, self.agent.mode)
+        return self.modes.current
 
     @property
-    def modes(self) -> tuple[Mode, ...]:
-        """Those that the agent's header leaves open."""
-        return MODES[: MODES.index(self.agent.mode or "yolo") + 1]
-
-    def check_mode(self, mode: str) -> None:
-        if mode not in self.modes:
-            raise UsageError(self._mode_limit)
+    def modes(self) -> AgentModes:
+        return AgentModes(self.agent, self.options, self.settings, self.workspace, self._small)
 
     @property
-    def _mode_limit(self) -> str:
-        return f"{self.agent.path}: its `mode` allows no more than {self.agent.mode}."
-
-    @property
-    def chosen_mode(self) -> Mode | None:
-        """The mode that a flag or a setting names."""
-        if self.options.mode or self.options.usual_mode:
-            return self.options.mode
-        configured: Mode | None = self.settings.config.get("mode")
-        return configured
-
-    @property
-    def usual_mode(self) -> Mode:
-        """The mode when the user chose none. A small model may take a question for an order."""
-        usual = self.options.usual_mode or self.folder_mode
-        return lowest(usual, "ask" if self._small else None, self.agent.mode)
-
-    @property
-    def folder_mode(self) -> Mode:
-        return "auto" if all(map(in_git, self.workspace.roots)) else "ask"
-
-    @property
-    def inherited_options(self) -> Options:
-        """For a session that works for this one. It gets this mode, or `ask` for a small model."""
-        chosen = self.mode if self.chosen_mode else None
-        return replace(self.options, mode=chosen, usual_mode=self.usual_mode)
+    def run_settings(self) -> RunSettings:
+        return RunSettings(self.agent, self.options, self.settings)
 
     @property
     def model_choice(self) -> model_choice.NamedModel:
@@ -176,20 +128,10 @@ class Session:
             self._model.append(model_choice.open_model(*choices))
         return self._model[0]
 
-    def function_files(self) -> list[FunctionFile]:
-        """Those that the header adds, as they are now. Nothing in them is run."""
-        agent, options = self.agent, self.options
-        if not (agent.functions and agent.path) or options.guest or options.tools == ("none",):
-            return []
-        from tyke.agent.function_files import FunctionFile
-
-        given = [path.resolve() for path in options.functions]
-        return [FunctionFile(path, agent.path) for path in agent.functions if path not in given]
-
     def all_functions(self, io: RunIO, *, dry_run: bool = False) -> list[Callable[..., Any]]:
         """The header's functions, once they are trusted, and then those that were given."""
         functions: list[Callable[..., Any]] = []
-        for file in self.function_files():
+        for file in build.function_files(self.agent, self.options):
             if dry_run and not file.trusted:
                 io.emit(Notice(f"{file.refusal} Its functions are left out.", "warn"))
             else:
@@ -199,7 +141,7 @@ class Session:
 
     def settle_mode(self, cancel: CancelToken) -> None:
         """Learn the model's size before a turn, if `mode` hangs on it. Nothing is downloaded."""
-        if self.chosen_mode or self.mode != "auto":
+        if not self.modes.depends_on_model:
             return
         from tyke.models.toolcalling.strategies import expected
 
@@ -223,7 +165,7 @@ class Session:
     def run(self, words: str | Sequence[Part], io: RunIO) -> RunEnd:
         """As `send`, in the form that a RunHandle takes."""
         parts = [Text(words)] if isinstance(words, str) else words
-        return loop.run(self, parts, RunContext(self.conversation, self._limits(), self.redact, io))
+        return loop.run(self, parts, self._new_run(io))
 
     def compose(
         self,
@@ -240,8 +182,7 @@ class Session:
 
     def gate(self, io: RunIO) -> ToolContext:
         """What `tools.gate` needs to judge a file outside a run: the rules, and trusted hooks."""
-        run = RunContext(self.conversation, self._limits(), self.redact, io)
-        context = self._context(run, Capabilities())
+        context = self._context(self._new_run(io), Capabilities())
         if not self.options.guest and (guard := build.guard(self.workspace.root)):
             guard.open(context)
         return context
@@ -268,7 +209,7 @@ class Session:
         twin._model = [model] if model else self._model
         if root:
             twin.workspace = replace(self.workspace, root=root.resolve())
-            twin.options = self.inherited_options
+            twin.options = self.modes.inherited_options()
         twin.conversation = conversation or logs.start(twin.workspace.root, logged=self.options.log)
         return twin
 
@@ -306,8 +247,7 @@ class Session:
 
         `context` sets fields of the ToolContext. MCP servers start only with `dry_run=False`.
         """
-        io = RunIO(emit, ask, cancel or CancelToken())
-        run = RunContext(self.conversation, self._limits(), self.redact, io)
+        run = self._new_run(RunIO(emit, ask, cancel or CancelToken()))
         with ExitStack() as stack:
             self._warn(run)
             if capabilities:
@@ -333,12 +273,7 @@ class Session:
     @contextmanager
     def running(self, run: RunContext) -> Iterator[None]:
         with ExitStack() as stack:
-            if seconds := self.options.timeout:
-                cause = f"Stopped after {seconds:g} s. "
-                late = LimitError(Problem(cause, "Allow more with --timeout.", "timeout"))
-                clock = threading.Timer(seconds, run.cancel.cancel, [late])
-                stack.callback(clock.cancel)
-                clock.start()
+            self.run_settings.start_clock(run, stack)
             self._warn(run)
             if self.options.max_cost is not None:
                 from tyke.models import prices
@@ -365,27 +300,14 @@ class Session:
         return runner.with_context(message)
 
     def request(self, run: RunContext) -> Request:
-        agent, options, config = self.agent, self.options, self.settings.config
-        temperatures = options.temperature, agent.temperature, config.get("temperature")
-        request = Request(
-            [],
-            self.conversation.messages,
-            schema=self.schema,
-            temperature=next((each for each in temperatures if each is not None), None),
-            think=options.think or agent.think or config.get("think"),
-            options=self._body_options,
-        )
-        request = self._runner.request(request)
-        sections = [*request.sections, ("--system", options.system or "")]
-        if self.schema is not None:
-            wanted = f"Give your final answer as JSON alone, fitting: {json.dumps(self.schema)}"
-            sections.append(("schema", wanted))
-        return replace(request, sections=[(at, run.redact(text)) for at, text in sections if text])
+        settings = self.run_settings
+        request = self._runner.request(settings.request(self.conversation.messages))
+        return settings.finish(request, run)
 
     def reply(self, request: Request, run: RunContext) -> Message:
         send = partial(self._runner.reply, send=run.metered(self.model))
         message = compaction.reply(self.model, request, run, send)
-        if not self.chosen_mode and self.mode == "auto" and self.model.connect(run).small:
+        if self.modes.depends_on_model and self.model.connect(run).small:
             self._small = True  # a fallback has taken over
             self._runner.context = replace(self._runner.context, mode=self.mode)
             run.emit(Notice(f"That is a small model, so the mode is {self.mode}.", "warn"))
@@ -394,23 +316,13 @@ class Session:
     def dispatch(self, call: ToolCall, run: RunContext, *, preview: bool) -> ToolResult:
         return self._runner.dispatch(call, preview)
 
-    @property
-    def _body_options(self) -> dict[str, Any]:
-        configured = self.settings.config.get("options", {})
-        return {**configured, **self.agent.options, **self.options.options}
-
     def _ask_model(self, run: RunContext, request: Request, io: RunIO) -> Message:
         """The user's options may say where data can be sent, so they go with every request."""
-        return run.metered(self.model)(replace(request, options=self._body_options), io)
+        return run.metered(self.model)(replace(request, options=self.run_settings.body_options), io)
 
-    def _limits(self) -> UsageLimits:
-        options = self.options
-        price: Price | None = None
-        if options.priced or options.max_cost is not None:
-            from tyke.models.prices import price
-        turns = options.max_turns or self.agent.max_turns or self.settings.config.get("max_turns")
-        usual = CODER_TURNS if build.is_coder(self.agent) else MAX_TURNS
-        return UsageLimits(turns or usual, options.max_cost, price, self.host.budget)
+    def _new_run(self, io: RunIO) -> RunContext:
+        limits = self.run_settings.limits(self.host.budget)
+        return RunContext(self.conversation, limits, self.redact, io)
 
     def _warn(self, run: RunContext) -> None:
         while self.warnings:
@@ -463,7 +375,7 @@ class Session:
         """Run a sub-agent, with no more rights than this run has, and on its budget and clock."""
         run = self._runner.context.run
         agent = replace(agent, tools=tuple(name for name in agent.tools if name in self.tool_names))
-        options = self.inherited_options.for_subagent(self.workspace.root)
+        options = self.modes.inherited_options().for_subagent(self.workspace.root)
         named = model_choice.named_model(agent, options, self.settings)
         host = replace(self.host, workspace=self.workspace, secrets=self.secrets)
         child = Session(

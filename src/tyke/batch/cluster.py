@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tyke.agent import prompt
+from tyke.agent import build, prompt
 from tyke.agent.session import Session
 from tyke.batch.worker import FinishedItem, ItemRunner
 from tyke.config.options import Options
@@ -89,9 +89,10 @@ class Cluster:
             cause = str(error).strip().partition("\n")[0]
             raise TykeError(f"Cannot join a Ray cluster at {self._address}: {cause}") from error
         # The header's functions were trusted here, and a node has nobody to ask.
-        files = [*(file.path for file in session.function_files()), *session.options.functions]
+        own = build.function_files(session.agent, session.options)
+        files = [*(file.path for file in own), *session.options.functions]
         options = replace(
-            session.inherited_options,
+            session.modes.inherited_options(),
             cwd=session.workspace.root,
             model=session.model_choice[0],
             functions=tuple(path.resolve() for path in files),

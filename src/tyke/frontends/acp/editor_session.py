@@ -55,13 +55,13 @@ class EditorSession:
         modes = [
             schema.SessionMode(id=mode, name=mode.capitalize(), description=about)
             for mode, about in ABOUT_MODES.items()
-            if mode in self._session.modes
+            if mode in self._session.modes.offered
         ]
         return schema.SessionModeState(current_mode_id=self._session.mode, available_modes=modes)
 
     def set_mode(self, mode: Mode) -> None:
         """A turn keeps the mode that it began in, so a stricter one has to stop it."""
-        self._session.check_mode(mode)
+        self._session.modes.check(mode)
         self._session = self._session.with_options(mode=mode)
         if self._handle and MODES.index(mode) < MODES.index(self._mode):
             self._post([note(f"Stopped, so that nothing more runs in {self._mode} mode.")])
@@ -139,7 +139,7 @@ class EditorSession:
         if isinstance(item, Question):
             self._post([(item, self._updates.subject(item))])
             return
-        if not self._session.chosen_mode and self._session.mode != self._mode:
+        if not self._session.modes.chosen and self._session.mode != self._mode:
             self._mode = self._session.mode  # the default follows the size of the model
             self._post([schema.CurrentModeUpdate(current_mode_id=self._mode)])
         if isinstance(item, Notice | RunEnd):

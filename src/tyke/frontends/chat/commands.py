@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Callable
@@ -18,20 +17,18 @@ from tyke.core.conversation import Conversation
 from tyke.core.errors import UsageError, suggest
 from tyke.core.events import Question
 from tyke.core.messages import estimate
-from tyke.core.model import THINK, Request
+from tyke.core.model import Request
 from tyke.core.text import escape_controls, listed
-from tyke.frontends.chat import desktop, jobs, mentions, reports
+from tyke.frontends.chat import changes, desktop, jobs, mentions, reports, switches
 from tyke.frontends.chat.transcript import typed
 from tyke.frontends.terminal.lines import shorten, table
 from tyke.frontends.terminal.margin import Margin
 from tyke.safety.policy import MODES
-from tyke.spec import lookup
 
 if TYPE_CHECKING:
     from tyke.extensions.claude_code.slash_commands import SlashCommand
     from tyke.frontends.chat.controller import ChatController
 
-LEVELS = (*THINK, "default")
 KEYS = (
     ("@path", "attach a file; Tab completes it"),
     ("!command", "run it yourself; the output goes with your next message"),
@@ -57,70 +54,6 @@ def _help(controller: ChatController, _: str) -> None:
     for row in [*_listing(controller).items(), *KEYS]:
         grid.add_row(*map(Text, row))
     controller.transcript.add(Margin(grid, ""))
-
-
-def _model(controller: ChatController, name: str) -> None:
-    """show the model, or change it: /model NAME"""
-    mode = controller.session.mode
-    if name:
-        _switch(controller, model=name, provider=None)
-    hint = "" if name else " /model NAME changes it, and !!tyke models lists them."
-    controller.transcript.say(f"The model is {controller.session.model.name}.{hint}")
-    if controller.session.mode != mode:
-        controller.transcript.say(f"The mode is {controller.session.mode}.")
-
-
-def _agent(controller: ChatController, name: str) -> None:
-    """list the agents, or change to one: /agent NAME"""
-    if not name:
-        controller.transcript.say(
-            f"/agent NAME changes to one of: {', '.join(_agents(controller))}."
-        )
-        return
-    options = controller.session.options
-    # In a resumed conversation these are the old agent's tools, and no flag.
-    tools = options.tools if options.resume is None else None
-    _switch(controller, agent=None if name == "tyke" else name, tools=tools)
-    controller.transcript.say(f"The agent is {name}.")
-    controller.offer_task(controller.session.agent.task)
-
-
-def _mode(controller: ChatController, name: str) -> None:
-    """show or change what needs your yes: preview, plan, ask, auto, yolo"""
-    if name and name not in MODES:
-        raise UsageError(f'No mode "{name}". There are {", ".join(MODES)}.')
-    if name:
-        controller.session.check_mode(name)
-        _switch(controller, mode=name)
-        controller.modes.settled(controller.session)
-    session = controller.session
-    others = ", ".join(mode for mode in session.modes if mode != session.mode) or "none"
-    controller.transcript.say(f"The mode is {session.mode}. (The others: {others}.)")
-
-
-def _add_dir(controller: ChatController, name: str) -> None:
-    """list the workspace's folders, or add one: /add-dir DIR"""
-    before = controller.session
-    if name:
-        folder = before.workspace.root / os.path.expanduser(name.strip().strip("'\""))
-        _switch(controller, add_dirs=(*before.options.add_dirs, folder))
-    session = controller.session
-    controller.transcript.say(f"The workspace is {', '.join(map(str, session.workspace.roots))}.")
-    if session.mode != before.mode:
-        controller.transcript.say(f"The mode is {session.mode}.")
-
-
-def _think(controller: ChatController, level: str) -> None:
-    """show or change how much the model reasons: off, low, medium, high, default"""
-    if level and level not in LEVELS:
-        raise UsageError(f'No level "{level}". There are {", ".join(LEVELS)}.')
-    if level:
-        think = None if level == "default" else level
-        controller.session = controller.session.with_options(think=think)
-    session = controller.session
-    now = session.options.think or session.agent.think or session.settings.config.get("think")
-    hint = "" if level else f" /think LEVEL changes it: {', '.join(LEVELS)}."
-    controller.transcript.say(f"Thinking is {now or 'left to the model'}.{hint}")
 
 
 def _cost(controller: ChatController, _: str) -> None:
@@ -178,16 +111,6 @@ def _prompt(controller: ChatController, _: str) -> None:
     transcript.say(f"About {count_tokens(request):,} tokens in all.")
 
 
-def _undo(controller: ChatController, _: str) -> None:
-    """take back what the last turn did to files"""
-    _restore(controller, "undo")
-
-
-def _redo(controller: ChatController, _: str) -> None:
-    """do it again after all"""
-    _restore(controller, "redo")
-
-
 def _rewind(controller: ChatController, count: str) -> None:
     """take back the last turns, conversation and files: /rewind N"""
     from tyke.frontends.chat.rewind import rewind
@@ -208,18 +131,6 @@ def _jobs(controller: ChatController, words: str) -> None:
     )
     if verb and found:
         controller.notes.append(f"I stopped job {listed([str(job.id) for job in found])}.")
-
-
-def _diff(controller: ChatController, scope: str) -> None:
-    """show what /undo would take back; /diff all, what this conversation changed"""
-    from tyke.safety.undo import UndoHistory
-
-    if scope not in ("", "all"):
-        raise UsageError("Write /diff for the last change, or /diff all for this conversation's.")
-    session = controller.session
-    history = UndoHistory(session.workspace.root, conversation=session.conversation.id)
-    diff = session.redact(history.diff(whole=bool(scope)))
-    controller.transcript.detail(diff or "Nothing was changed.", diff=True)
 
 
 def _compact(controller: ChatController, _: str) -> None:
@@ -280,13 +191,14 @@ def _quit(controller: ChatController, _: str) -> None:
 
 
 COMMANDS: dict[str, Callable[[ChatController, str], None]] = {
-    command.__name__[1:].replace("_", "-"): command
+    command.__name__.lstrip("_").replace("_", "-"): command
     for command in (
-        *(_help, _model, _agent, _mode, _think, _tools, _mcp, _prompt, _cost, _undo, _redo, _diff),
-        *(_rewind, _jobs, _copy, _export, _compact, _clear, _resume, _add_dir, _trust, _quit),
+        *(_help, switches.model, switches.agent, switches.mode, switches.think),
+        *(_tools, _mcp, _prompt, _cost, changes.undo, changes.redo, changes.diff, _rewind, _jobs),
+        *(_copy, _export, _compact, _clear, _resume, switches.add_dir, _trust, _quit),
     )
 }
-WITH_ARGUMENT = (_model, _agent, _mode, _think, _resume, _rewind, _jobs, _diff, _export, _add_dir)
+WITH_ARGUMENT = "model agent mode think resume rewind jobs diff export add-dir".split()
 ALIASES = {"exit": "quit", "new": "clear"}
 
 
@@ -300,7 +212,7 @@ def run(controller: ChatController, name: str, argument: str) -> str:
             return expand(controller.session, f"/{name} {argument}", controller.worker.handle.io)
         hint = suggest(f"/{name}", (f"/{known}" for known in (*COMMANDS, *custom)))
         raise UsageError(f"No command /{name}.{hint} (/help lists them)")
-    if argument and command not in WITH_ARGUMENT:
+    if argument and name not in WITH_ARGUMENT:
         raise UsageError(f"/{name} takes nothing after it.")
     command(controller, argument)
     return ""
@@ -315,9 +227,9 @@ def complete(controller: ChatController, typed: str) -> tuple[int, dict[str, str
     if not space:
         word, known = command, _listing(controller, command) if typed[:1] == "/" else {}
     elif command == "/agent":
-        known = dict.fromkeys(_agents(controller), "")
+        known = dict.fromkeys(switches.agent_names(controller), "")
     else:
-        known = dict.fromkeys({"/mode": MODES, "/think": LEVELS}.get(command, ()), "")
+        known = dict.fromkeys({"/mode": MODES, "/think": switches.LEVELS}.get(command, ()), "")
     return len(word), {k: v for k, v in known.items() if typed and k.startswith(word)}
 
 
@@ -337,36 +249,11 @@ def _custom(controller: ChatController) -> dict[str, SlashCommand]:
     return {name: each for name, each in found.items() if name not in (*COMMANDS, *ALIASES)}
 
 
-def _switch(controller: ChatController, **changes: Any) -> None:
-    session = controller.session.switched(**changes)
-    if session.model.name != controller.model:  # a bad name raises here, and nothing has changed
-        controller.window = 0
-    session.settle_mode(controller.worker.cancel)
-    controller.adopt(session)
-
-
 def _request(controller: ChatController) -> Request:
     with controller.session.open_run(
         controller.emit, controller.ask, controller.worker.cancel, dry_run=False
     ) as run:
         return controller.session.request(run)
-
-
-def _restore(controller: ChatController, verb: str) -> None:
-    from tyke.safety.undo import UndoHistory
-
-    session = controller.session
-    history = UndoHistory(session.workspace.root, conversation=session.conversation.id)
-    report = history.undo() if verb == "undo" else history.redo()
-    controller.transcript.say(str(report or f"Nothing to {verb} in this conversation."), "")
-    # Untold, the model would count on its old edits.
-    if report and report.restored and session.conversation.messages:
-        controller.notes.append(f"I used {verb} on the last changes to {listed(report.restored)}.")
-
-
-def _agents(controller: ChatController) -> list[str]:
-    found = (name for name, _ in lookup.everywhere(controller.session.workspace.root))
-    return list(dict.fromkeys(["tyke", *filter(str.isprintable, found)]))
 
 
 def _about(path: Path) -> tuple[str, str]:

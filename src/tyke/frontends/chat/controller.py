@@ -13,10 +13,8 @@ from tyke.agent import build
 from tyke.agent.session import Session
 from tyke.core.cancel import Cancelled
 from tyke.core.compaction import count_tokens
-from tyke.core.conversation import Conversation
 from tyke.core.errors import TykeError
 from tyke.core.events import Answer, Event, Question, RunEnd, RunIO
-from tyke.core.handle import on_thread
 from tyke.core.limits import UsageLimits
 from tyke.core.messages import HARNESS, Message, Part, Text
 from tyke.core.model import Request
@@ -29,11 +27,11 @@ from tyke.frontends.chat.questions import Questions
 from tyke.frontends.chat.reports import dollars
 from tyke.frontends.chat.shell import UserShell
 from tyke.frontends.chat.transcript import Transcript, typed
+from tyke.frontends.chat.warm_up import warm_up
 from tyke.frontends.chat.worker import Worker
 from tyke.frontends.terminal.lines import shorten
 from tyke.frontends.terminal.questions import TOO_EARLY, rules_line
 from tyke.models.prices import price
-from tyke.models.toolcalling.strategies import expected
 from tyke.spec import naming
 
 T = TypeVar("T")
@@ -313,7 +311,7 @@ class ChatController(Questions):
     def _after_plan(self, end: RunEnd) -> Sequence[Part]:
         """The next prompt, if the person agrees to the plan that they were just given."""
         session = self.session
-        if session.mode != "plan" or end.status != "done" or "ask" not in session.modes:
+        if session.mode != "plan" or end.status != "done" or "ask" not in session.modes.offered:
             return ()
         answer = self._offer(lambda: self.ask(Question("Carry out this plan"))) or Answer("no")
         if answer.choice != "yes":
@@ -331,22 +329,3 @@ class ChatController(Questions):
 
 def _is_for_tyke(line: str) -> bool:
     return bool(re.fullmatch(COMMAND, line.strip()) or re.match(SHELL, line))
-
-
-def warm_up(session: Session) -> None:
-    """Have the embedded model read the prompt meanwhile. A fault is left for the first turn."""
-    warm = getattr(session.model, "warm", None)
-    if not warm or not session.model.name.startswith("local:"):
-        return
-    copy = Conversation()
-    copy.messages = list(session.conversation.messages)
-    copy.state = dict(session.conversation.state)
-    twin = session.fork(conversation=copy)
-
-    def read() -> None:
-        with suppress(TykeError, OSError, Cancelled):
-            with twin.open_run(capabilities=expected(twin.model)[0]) as run:
-                request = twin.request(run)
-            warm(request, RunIO())
-
-    on_thread(read)

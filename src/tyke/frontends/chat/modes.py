@@ -14,7 +14,7 @@ class ModeChanges:
     def settled(self, session: Session) -> None:
         """The person has used this mode. One that they only step past is not gone back to."""
         if session.mode != "plan":
-            self._before_plan = session.chosen_mode
+            self._before_plan = session.modes.chosen
 
     def step(self, session: Session) -> Session:
         after = MODES.index(session.mode) + 1
@@ -27,5 +27,5 @@ class ModeChanges:
     def leave_plan(self, session: Session) -> Session:
         session = session.with_options(mode=self._before_plan)
         if session.mode == "plan":  # config.toml makes it the default
-            session = session.with_options(usual_mode=session.folder_mode)
+            session = session.with_options(usual_mode=session.modes.of_folder)
         return session

@@ -41,7 +41,7 @@ def describe(session: Session, parts: list[Part], screen: Screen, as_json: bool)
         return run.redact(
             json.dumps({"type": "request", **facts, "system": sections, "body": payload})
         )
-    if session.mode == "auto" and not session.chosen_mode and not name.startswith("local:"):
+    if session.modes.depends_on_model and not name.startswith("local:"):
         facts["mode"] += " (ask, if the server says that the model is small)"
     blocks = ["\n".join(f"{key}: {value}" for key, value in facts.items())]
     for source, text in request.sections:

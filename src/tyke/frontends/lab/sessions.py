@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tyke.agent.host import Host
-from tyke.agent.session import MAX_TURNS, Session
+from tyke.agent.run_settings import MAX_TURNS
+from tyke.agent.session import Session
 from tyke.config.settings import Settings
 from tyke.core.conversation import Conversation
 from tyke.core.errors import ModelError, ToolError, UsageError
