@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tyke.agent.session import Session
 from tyke.api import arguments
+from tyke.api.approval import Approve, ask_callback
 from tyke.api.arguments import Files, RunOptions, TypedOutput
 from tyke.api.result import WORDINGS, Result, RunError, RunRecord
 from tyke.config.options import Options
 from tyke.core.cancel import CancelToken
 from tyke.core.codec import encode, redacted
 from tyke.core.errors import UsageError
-from tyke.core.events import Answer, Event, Question, RunEnd, RunIO
+from tyke.core.events import Event, RunEnd, RunIO
 from tyke.core.limits import UsageLimits
 from tyke.core.messages import Json
 from tyke.core.model import Think
-from tyke.models import registry
 from tyke.safety.policy import Mode
 from tyke.spec.agent_file import AgentSpec
 from tyke.tools.awaiting import resolve
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from tyke.api.streams import AsyncEventStream, EventStream, Finish
     from tyke.batch.output import ItemRow
     from tyke.testing import ScriptedModel
-
-Approve = Callable[[str, str], bool | str | Awaitable[bool | str]]
 
 
 class Agent:
@@ -315,7 +313,7 @@ class Agent:
             conversation.messages = redacted(read(history), session.redact)
 
         def job(io: RunIO) -> Finish:
-            ask = partial(_ask, approve, io.cancel) if approve else None
+            ask = partial(ask_callback, approve, io.cancel) if approve else None
             io = replace(io, ask=ask, wordings=WORDINGS)
             end = session.run(session.compose(prompt, io, files=attached), io)
             return partial(_finish, end, RunRecord(conversation, bill.replies or ()), typed)
@@ -330,7 +328,7 @@ class Agent:
         if "schema" in changes:
             changes["schema"], typed = arguments.output_of(changes["schema"])
         if isinstance(model, str):
-            self._check_provider(model)
+            arguments.check_provider(self._session, model)
             changes["scripted"] = False
         elif model:
             script = model
@@ -340,37 +338,8 @@ class Agent:
         session = self._session.with_options(**changes)
         return session.fork(model=script, host=host, extensions=[typed] if typed else []), typed
 
-    def _check_provider(self, model: str) -> None:
-        """A key must not go to another provider, nor data that was meant for `base_url`."""
-        session = self._session
-        if session.options.api_key or session.options.base_url:
-            names, endpoints = (session.model_choice.name, model), session.settings.endpoints
-            ours, theirs = (registry.split(name, None, endpoints)[0] for name in names)
-            if ours != theirs:
-                raise UsageError(
-                    f"The `model` {model} has another provider than the one that this agent's "
-                    "`api_key` and `base_url` are for. Make a second Agent for it."
-                )
-
 
 def _finish(end: RunEnd, record: RunRecord, typed: TypedOutput | None) -> Result:
     if end.status != "done":
         raise RunError.of(end, record)
     return Result(end.text, end.usage, end.changed, record, typed.convert if typed else None)
-
-
-def _ask(approve: Approve, cancel: CancelToken, question: Question) -> Answer:
-    if question.choices or question.wants_text:  # a matter for a person, such as trust or a secret
-        return question.unanswered()
-    try:
-        said = resolve(approve(question.title, question.detail), cancel)
-    except Exception as error:  # it goes on to the model, where the programmer would not see it
-        if not cancel.cancelled:
-            warnings.warn(f"`approve` raised {error!r}, so the call did not run.", stacklevel=1)
-        raise
-    if isinstance(said, str):
-        return replace(question, always=False, rules=()).read(said)
-    if not isinstance(said, bool | None):
-        kind = type(said).__name__
-        warnings.warn(f"`approve` gave {kind}, not bool, so the call did not run.", stacklevel=1)
-    return Answer("yes" if said is True else "no")

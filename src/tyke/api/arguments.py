@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tyke.agent.attachments import Upload
+from tyke.agent.session import Session
 from tyke.api.result import Result
 from tyke.config.options import Options
 from tyke.core.errors import UsageError, suggest
 from tyke.core.messages import Json
 from tyke.core.model import THINK, Request
+from tyke.models import registry
 from tyke.safety.policy import MODES
 from tyke.spec.agent_file import read_schema
 from tyke.tools.base import ToolContext
@@ -178,3 +180,15 @@ def check(options: Options) -> Options:
     except (TypeError, ValueError) as error:
         raise UsageError(f"`options` must hold JSON values: {error}.") from None
     return options
+
+
+def check_provider(session: Session, model: str) -> None:
+    """A key must not go to another provider, nor data that was meant for `base_url`."""
+    if session.options.api_key or session.options.base_url:
+        names, endpoints = (session.model_choice.name, model), session.settings.endpoints
+        ours, theirs = (registry.split(name, None, endpoints)[0] for name in names)
+        if ours != theirs:
+            raise UsageError(
+                f"The `model` {model} has another provider than the one that this agent's "
+                "`api_key` and `base_url` are for. Make a second Agent for it."
+            )
