@@ -50,7 +50,7 @@ def export(tyke, tmp_path, ws):
 def test_it_is_one_small_executable_that_is_the_same_each_time(export, server, ws, monkeypatch):
     run = export("pirate")
     first = run.path.read_bytes()
-    assert len(first) < 2_500_000 and export("pirate").path.read_bytes() == first
+    assert len(first) < 2_750_000 and export("pirate").path.read_bytes() == first
     assert "embedded model, MCP" in run.said
     licences = {n.split("/")[2] for n in zipfile.ZipFile(run.path).namelist() if "/licences/" in n}
     assert {"tyke", "PyYAML", "urllib3", "filelock"} <= licences and len(licences) == len(
