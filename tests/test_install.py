@@ -86,11 +86,10 @@ def test_the_readmes_job_runs_from(source, clone, sh, server, tmp_path):
     where = next(tmp_path.glob("*.whl"), f"git+{clone.as_uri()}")
     environment = install(where, tmp_path / "tools")
     job = re.search(r"install -q \. && (.*)", (ROOT / "README.md").read_text())[1]
-    server.script(call("read_file", path="examples/travel-policy.docx"), "A sum.", "Arr.")
+    server.script(call("read_file", path="examples/travel-policy.docx"), "A sum.")
     done = sh(environment, job.replace(".venv/bin/", ""))
-    assert (done.returncode, done.stdout) == (0, "Arr.\n"), done.stderr
-    _, read, second = (request["messages"] for request in server.requests)
-    assert "hotel" in read[-1]["content"].lower() and second[-1]["content"].endswith("A sum.")
+    assert (done.returncode, done.stdout) == (0, "A sum.\n"), done.stderr
+    assert "€140 a night" in server.requests[1]["messages"][-1]["content"]
     (package,) = environment.glob("lib/*/site-packages/tyke")
     assert files_in(package) == files_in(clone / "src/tyke")
 

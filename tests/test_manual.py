@@ -1,6 +1,7 @@
 """The manual is true: its examples run, its links lead somewhere, and its flags exist."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from manual import run_blocks
 
+from tyke.extensions.coding import NOT_OFFERED
 from tyke.frontends.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]
@@ -60,7 +62,18 @@ def test_the_reference_and_the_other_examples_agree_with_help(tyke):
             assert used <= known.get(word, known[""]), block
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_list_of_tools_is_the_codes():
+    page = (ROOT / "docs/tools.md").read_text()
+    assert runpy.run_path(ROOT / "scripts/reference.py")["with_tools"](page) == page
+    hidden = re.search(r"(?s)brings back one of these:(.*?)\.\n", page)[1]
+    assert {*re.findall(r"`(\w+)`", hidden)} == NOT_OFFERED
+
+
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "CHANGELOG.md", ROOT / "examples/README.md"],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -68,7 +81,8 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
-            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+            anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+            assert anchors.count(anchor) == 1, f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page_and_ci_runs_its_test_command():

@@ -17,7 +17,9 @@ from scripted import call
 import tyke
 from tyke import testing
 from tyke.agent import build
+from tyke.agent.function_files import FunctionFile
 from tyke.batch.output import ItemRow
+from tyke.core import parts, paths
 from tyke.core.codec import decode, encode
 from tyke.core.conversation import records
 from tyke.frontends.chat.history import InputHistory
@@ -177,6 +179,48 @@ def test_a_version_2_log_loses_no_key_and_goes_on_without_its_rewound_turn(tyke,
     sent = str(server.requests[0])
     assert all(words in sent for words in ("2026-12-29", "iVBORw0KGgo", "Boil them.", "two cores"))
     assert "A slip." not in sent and "Taken back." not in sent
+
+
+def test_a_version_2_log_keeps_its_attachment_its_picture_and_its_table(tyke, server, tmp_path):
+    restore("../v2/log-documents.jsonl", path := tmp_path / "tyke/logs/old/4fd46466.jsonl")
+    messages = [record for record in records(path) if record["type"] == "message"]
+    assert [encode(decode(record)) for record in messages] == messages
+    server.script(call("query_table", path="table1", sql="SELECT sum(total) FROM t"), "ok")
+    assert tyke("-r", "4fd46466", "--tool-mode", "native", "add them up").stdout == "ok\n"
+    sent = server.requests[1]["messages"]
+    assert "= 42" in sent[-1]["content"] and "Pay by Friday." in str(sent)
+    assert "iVBORw0KGgo" not in str(sent)  # a chart is for the screen alone
+
+
+def test_a_guided_note_of_version_3_gives_a_follow_up_its_subject(tyke, server, ws, tmp_path):
+    restore("../v2/log-documents.jsonl", tmp_path / "tyke/logs/old/4fd46466.jsonl")
+    (tmp_path / "tyke/config.toml").write_text("small = true")
+    (ws / "lease.md").write_text("The deposit is 1,800.\n")
+    found = {"quote": "The deposit is 1,800", "answer": "1,800"}
+    server.script(*map(json.dumps, ["whats the deposit", "answer look", found]))
+    done = tyke("-r", "4fd46466", "--cwd", ws, "and the deposit?")
+    assert done.stdout.startswith("1,800\n\nSource: lease.md:1"), done.stderr
+    assert "Before: whats the rent in lease.md" in str(server.requests[0])
+
+
+def test_stored_trust_in_functions_holds_until_they_change(ws, tmp_path):
+    restore("../v2/trusted.json", tmp_path / "tyke/trusted.json")
+    (ws / "shelf.py").touch()
+    file = FunctionFile(ws / "shelf.py", Path("/project/job.agent"))
+    file.path = Path("/project/shelf.py")  # where it was trusted
+    for pears, trusted in ((b"3", True), (b"4", False)):
+        file.sources = {file.path: b"def stock(): return %b\n" % pears}
+        assert file.trusted is trusted
+
+
+@pytest.mark.skipif(not parts.has("rapidocr"), reason="needs the reader for scans")
+def test_the_stored_text_of_a_scan_is_not_recognised_again(tyke, ws):
+    restore("../v2/scan/receipt.png", ws / "receipt.png")
+    (sample,) = V1.parent.glob("v2/scan/v1-*")
+    restore(sample, kept := paths.cache_dir() / "search/recognised" / sample.name)
+    before = kept.stat().st_ino
+    assert "Total: 20.50" in tyke("read:receipt.png").stdout
+    assert [path.stat().st_ino for path in kept.parent.iterdir()] == [before]
 
 
 def test_a_new_export_finds_what_the_first_releases_export_of_the_agent_learnt(tyke, ws):
