@@ -1,6 +1,7 @@
 """Guided mode's orders: each changes what it is about, and nothing else."""
 
 import pytest
+from scripted import reply
 
 MEANT = "change", "action"
 LOG = "GET /login 200\nGET /home 200\nPOST /login 401\n"
@@ -47,7 +48,13 @@ def test_a_doubted_order_is_answered_as_a_question(guided, ws):
 
 
 def test_a_command_that_answers_a_question_changes_nothing(guided, ws):
-    guided("run the tidy script", "answer run", [{"command": "rm list.txt"}], words="Failed.")
+    guided(
+        "what would tidying do?",
+        "answer run",
+        "information",
+        [{"command": "rm list.txt"}],
+        words="Failed.",
+    )
     assert (ws / "list.txt").exists()
 
 
@@ -117,3 +124,10 @@ def test_files_are_named_by_what_they_hold(guided, ws):
     wanted, rows = {"facts": ["firm"], "then": "list"}, [{"firm": "A/B Ltd"}] * 2
     guided("rename the scans by firm", *MEANT, "name", wanted, *rows)
     assert {path.name for path in (ws / "scans").iterdir()} == {"A-B-Ltd.txt", "A-B-Ltd-2.txt"}
+
+
+def test_a_message_that_is_only_narrowly_an_order_changes_nothing(guided, server, ws):
+    guided("Hi", "answer", words="Hello.")
+    server.script("null", reply('"change"', odds={"change": 0.6, "how": 0.3}), "Use rm.")
+    assert guided.session.send("way to drop list.txt").text == "Use rm."
+    assert (ws / "list.txt").exists()

@@ -18,8 +18,8 @@ KNOWN_FILES = 2000
 SEARCHED = 1000  # characters at each end of a long message
 FOLLOW_UP = 160  # characters: a longer message stands by itself
 IN_FULL = FewShot(
-    "If the new message leans on the one before, write it out in full, in its own language. "
-    "Otherwise give null.",
+    "Rewrite the new message so that it can be understood alone, with the words of the one "
+    "before. If it does not lean on that one, give null.",
     [
         ("Before: how much was rent in May? see bills.csv\nNew: and in June?",
          "how much was rent in June? see bills.csv"),
@@ -31,6 +31,7 @@ IN_FULL = FewShot(
         ("Before: who runs the depot?\nAnswer: Ada Lund\nNew: what's her number?",
          "what's Ada Lund's number?"),
         ("Before: add figs to shop.txt\nNew: and rice", "add rice to shop.txt"),
+        ("Before: what did Bo score? cup.csv\nNew: and Cy?", "what did Cy score? cup.csv"),
     ],
 )  # fmt: skip
 

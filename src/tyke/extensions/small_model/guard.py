@@ -33,8 +33,8 @@ class QuestionGuard(GuidedMode):
         if self._verdict[0] != (task := message.words or message.text):
             asker = Asker(send, request, RunIO(ask=context.run.ask, cancel=context.run.cancel))
             kind = sorting.kind_of(asker, lambda tool: tool in sorting.COVERED, task)
-            ordered = kind == sorting.ORDER and sorting.is_meant(asker, task)
-            self._verdict = task, ordered or bool(sorting.tool_of(kind))
+            acts = kind == sorting.ORDER or bool(sorting.tool_of(kind))
+            self._verdict = task, acts and sorting.is_meant(asker, task)
         return self._verdict[1]
 
 

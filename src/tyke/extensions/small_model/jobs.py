@@ -7,7 +7,7 @@ from tyke.core.errors import ToolError
 from tyke.documents.tables import is_table
 from tyke.extensions.small_model import lookup, orders, other_tools, queries, sorting, whole
 from tyke.extensions.small_model.evidence import BUDGET, gather
-from tyke.extensions.small_model.sorting import ADVICE, FILES, MANY, MATH, ORDER, RUN, TALK, WHOLE
+from tyke.extensions.small_model.sorting import ADVICE, COMPARE, FILES, MANY, MATH, ORDER, WHOLE
 from tyke.extensions.small_model.steps import plan
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools import gate
@@ -51,24 +51,25 @@ def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:
     focus = turn.focus
     named = focus.files if focus.certain else ()
     tables = [name for name in named if is_table(Path(name))] if turn.has("query_table") else []
-    if len(tables) == len(named) in (1, 2) and kind != WHOLE and not sorting.tool_of(kind):
+    tool, versions = sorting.tool_of(kind), kind in (WHOLE, COMPARE) and len(named) == 2
+    if len(tables) == len(named) in (1, 2) and tool in ("", "bash") and not versions:
         return (yield from queries.query(turn, tables))
-    if tool := "bash" if kind == RUN else sorting.tool_of(kind):
-        turn.is_order = kind != RUN  # a command that answers a question can change no file
+    if tool:
+        turn.is_order = kind != sorting.RUN or sorting.is_meant(turn.asker, focus.task)
         yield from other_tools.use(turn, tool)
         return ""
     if kind == MATH and not named and (worked := lookup.work_out(turn)):
         return worked
-    if not any(map(turn.has, sorting.READERS)) or (kind in (TALK, MATH) and not named):
+    if not any(map(turn.has, sorting.READERS)) or (kind in (sorting.TALK, MATH) and not named):
         return ""
     if turn.message.attachments and kind != sorting.FIND:
         return ""
     if kind == ADVICE:
         return gather(turn, 2 * BUDGET).text if focus.files else ""
-    if len(tables) == 1 == len(named):
-        return (yield from queries.query(turn, tables))
-    if kind in (WHOLE, MANY) and (focus.files or not focus.missing):
-        return (yield from whole.read_whole(turn))
+    lists = kind == FILES and named and turn.has("read_all")
+    compares = kind == COMPARE and len(named) != 1
+    if (kind in (WHOLE, MANY) or lists or compares) and (focus.files or not focus.missing):
+        return (yield from whole.read_whole(turn, by_file=not versions and len(focus.files) != 1))
     if kind == FILES and not named and (found := (yield from other_tools.which_files(turn))):
         return found
     evidence = gather(turn)

@@ -68,8 +68,11 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
         openings = either(" ".join(prose[at : at + 3]) for at in range(len(prose)))
         quote = matching(f"{rows}|{openings}{WORDS}")
     said = reading(quote)
-    if mentions.unfounded(said.get("answer") or "", given):  # it did a sum in its head
-        said = reading(quote, in_words=False)
+    if mentions.unfounded(said.get("answer") or "", given):
+        if mentions.figures(said["quote"]):  # it did a sum in its head
+            said = reading(quote, in_words=False)
+        else:  # the text spells the number out
+            said["answer"] = said["quote"]
     formula = said.get("formula", "")
     answer = _worked_out(formula) if formula else said.get("answer")
     found = _checked(said.get("quote", ""), evidence) or _checked(answer or "", evidence)

@@ -34,6 +34,7 @@ ASKING = FewShot(
          "SELECT boat FROM t WHERE rowid = (SELECT rowid FROM t WHERE boat = 'Osprey') + 1"),
         ("what was the total number of crates in may?",
          "SELECT SUM(crates) FROM t WHERE day LIKE '%-05-%'"),
+        ("how much went to hull?", "SELECT SUM(crates) FROM t WHERE port = 'Hull'"),
         ("what is the last port listed?", "SELECT port FROM t ORDER BY rowid DESC LIMIT 1"),
         ("which port was used most?",
          "SELECT port FROM t GROUP BY port ORDER BY COUNT(*) DESC LIMIT 1"),

@@ -10,7 +10,11 @@ from tyke.extensions.small_model.asking import Asker, FewShot, one_of
 # The words matter: without "how", asking how to delete a file gets it deleted.
 ORDER, ADVICE, TALK = "change", "how", "answer"
 FIND, WHOLE, MANY = "answer look", "answer summary", "answer all files"
-FILES, MATH, RUN = "answer list", "answer calc", "answer run"
+FILES, MATH, RUN, WEB = "answer list", "answer calc", "answer run", "answer online"
+COMPARE = "answer compare"
+# What a model would rather say. Refused, it would take any kind that starts alike.
+SYNONYMS = {"answer search": FIND, "answer check": FIND, "answer open": FIND}
+SYNONYMS |= {"answer translate": TALK}
 READERS = ("read_file", "search_files", "query_table")
 WRITERS = ("write_file", "edit_file", "delete_file", "move_file", "copy_file")
 NEEDS = {  # a kind is on offer with any of these tools
@@ -18,6 +22,8 @@ NEEDS = {  # a kind is on offer with any of these tools
     ORDER: WRITERS,
     WHOLE: ("read_all",),
     MANY: ("read_all",),
+    COMPARE: ("read_all",),
+    WEB: ("search_web",),
     FILES: ("list_files", "grep"),
     MATH: ("calc",),
     RUN: ("bash",),
@@ -28,6 +34,7 @@ GUIDE = (
 )
 EXAMPLES = {
     "Who painted Guernica?": TALK,
+    "Look up Oslo's weather on the web": WEB,
     "ui.json: size should be 3": ORDER,
     "how much was my eye test again": FIND,
     "what do I type to delete x.bak": ADVICE,
@@ -56,7 +63,6 @@ MEANT = FewShot(
 )
 # Any other tool is a kind under its own name, taught by one of these or else by its description.
 USES = {
-    "search_web": "Look up Oslo's weather online",
     "install_skill": "Learn to message me on Slack",
     "create_skill": "Create a skill that calls https://api.example/tides",
     "set_secret": "Store my API key",
@@ -67,7 +73,8 @@ UNTAUGHT = (*ONLINE, "define_tool", "help", "check", "todo")  # their names say 
 COVERED = {"job", "patch", *(tool for tools in NEEDS.values() for tool in tools)}
 TAUGHT_TOOLS = 12  # any more are only named
 SORTED_CHARS, SUMMARY_CHARS = 200, 160
-CLEARLY = 2  # how many times likelier than "how" an order must be
+SURE = 0.7  # the least chance of "change" in an order. A question often gets 0.4 to 0.65
+VETO = 0.85  # the chance of "information" that overrules that. A terse order may get over half
 
 
 def stage(
@@ -82,6 +89,7 @@ def stage(
     named = ", ".join(tool.name for tool in others if tool not in taught)
     has_address = "://" in task or "www." in task or FIND not in kinds
     kinds += [f"{TALK} {t.name}" for t in others if has_address or t.name not in ONLINE]
+    kinds += [word for word, kind in SYNONYMS.items() if kind in kinds]
     instruction = f"{GUIDE} More tools: {named}." if named else GUIDE
     shots = FewShot(instruction, [(f"Task: {text}", kind) for text, kind in examples])
     return shots, f"Task: {mentions.ends(task, SORTED_CHARS)}", one_of(kinds)
@@ -90,20 +98,23 @@ def stage(
 def kind_of(asker: Asker, built_in: Callable[[str], bool], task: str) -> str:
     shots, asked, schema = stage(asker.request.tools, built_in, task)
     decoded = asker.ask(shots, asked, schema, most=32)
-    if decoded.value == ORDER and decoded.chance_of(ORDER) < CLEARLY * decoded.chance_of(ADVICE):
-        return ADVICE
-    return str(decoded.value) if decoded.value in schema["enum"] else TALK
+    kind = str(decoded.value) if decoded.value in schema["enum"] else TALK
+    if kind == ORDER and decoded.chance_of(ORDER) < SURE:
+        return ADVICE if decoded.chance_of(ADVICE) > decoded.chance_of(TALK) else FIND
+    return SYNONYMS.get(kind, kind)
 
 
 def is_meant(asker: Asker, task: str) -> bool:
     """A second opinion on an order, from other examples, before any file is changed."""
     asked = f"Message: {mentions.ends(task, SORTED_CHARS)}"
     decoded = asker.ask(MEANT, asked, one_of(["action", "information"]), most=8)
-    return decoded.chance_of("action") > decoded.chance_of("information")
+    return decoded.value is not None and decoded.chance_of("information") < VETO
 
 
 def tool_of(kind: str) -> str:
     """The tool that a kind names, if it is no job of tyke's own."""
+    if kind in (RUN, WEB):
+        return NEEDS[kind][0]
     return "" if kind in (TALK, ADVICE, *NEEDS) else kind.removeprefix(f"{TALK} ")
 
 

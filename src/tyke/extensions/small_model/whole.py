@@ -15,20 +15,20 @@ from tyke.tools.reading import Reading
 COLUMNS = FewShot(
     "The task is about many files. Name the facts to take from each file, with float for an "
     "amount. Then say whether the task wants them listed or calculated with. "
-    "A summary or comparison needs none.",
+    "A summary needs none.",
     [
         ("what do the bills add up to?", {"facts": ["total float"], "then": "calculate"}),
         ("make a table of name, town and age from the forms",
          {"facts": ["name", "town", "age float"], "then": "list"}),
         ("what are my notes about?", {"facts": [], "then": "list"}),
         ("which offer is cheapest?", {"facts": ["firm", "price float"], "then": "calculate"}),
-        ("what changed from a.md to b.md?", {"facts": [], "then": "list"}),
+        ("which letters complain about noise?", {"facts": [], "then": "list"}),
     ],
 )  # fmt: skip
 
 
-def read_whole(turn: GuidedTurn) -> Job[Conclusion]:
-    wanted = wanted_columns(turn) if len(turn.focus.files) != 1 else {}
+def read_whole(turn: GuidedTurn, *, by_file: bool = False) -> Job[Conclusion]:
+    wanted = wanted_columns(turn) if by_file else {}
     reading = yield from read_all(turn, wanted.get("facts", []))
     if reading.table and wanted.get("then") == "calculate":
         result = yield from queries.query(turn, [reading.table])
