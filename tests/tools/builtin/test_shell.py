@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -34,6 +35,14 @@ def sh(context, command, **options):
 def test_both_streams_binary_output_and_the_status_survive_and_stdin_is_empty(bench, sandbox):
     output = sh(bench(sandbox), r"cat; yes | head -1; printf 'in\376\000out\n' >&2; exit 7")
     assert (output.text, output.failed) == ("y\nin\ufffd\0out\n[exit 7]", True)
+
+
+@confined
+def test_a_command_runs_where_home_is_one_of_very_many(bench, sandbox):
+    homes = Path.home().parent
+    for number in range(700):
+        (homes / f"{number:0200}").mkdir()
+    assert sh(bench(sandbox), "echo up").text == "up"
 
 
 def test_git_waits_for_no_pager_or_editor(bench, repo, monkeypatch):

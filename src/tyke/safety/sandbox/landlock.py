@@ -4,6 +4,7 @@ import json
 import os
 import pkgutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -47,8 +48,12 @@ def _wrap(library: Path, argv: Sequence[str], rules: Rules) -> Iterator[Confined
     copies = {str(p): str(rules.stand_ins[p]) for p in rules.settings if p in rules.stand_ins}
     orders = json.dumps({**policy, "copies": copies, "net": rules.net, "library": str(library)})
     source = (pkgutil.get_data(__name__, "supervisor.py") or b"").decode()
-    # -I -S: the supervisor is not confined, so it must load nothing from the workspace.
-    yield [sys.executable, "-I", "-S", "-c", source, orders, *argv], ()
+    # No argument could hold the orders where home lies beside thousands of other folders.
+    with tempfile.TemporaryFile() as file:
+        file.write(orders.encode())
+        file.seek(0)
+        # -I -S: the supervisor is not confined, so it must load nothing from the workspace.
+        yield [sys.executable, "-I", "-S", "-c", source, str(file.fileno()), *argv], [file.fileno()]
 
 
 def _all_but(path: Path, left_out: Sequence[Path]) -> Iterator[Path]:

@@ -160,6 +160,8 @@ def own_children() -> list[int]:
 
 
 def main() -> None:
+    with open(int(sys.argv[1]), "rb") as file:  # closed, so that the command does not inherit it
+        orders = json.load(file)
     # tyke stops a command by killing this process, and nothing can be done about SIGKILL. So the
     # work is done in a child, outside our group, that hears of our death through a pipe.
     death, life = os.pipe()
@@ -172,7 +174,7 @@ def main() -> None:
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1)
     threading.Thread(target=lambda: os.read(death, 1) or finish(1), daemon=True).start()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, which would be inherited
-    finish(confine(json.loads(sys.argv[1]), sys.argv[2:]))
+    finish(confine(orders, sys.argv[2:]))
 
 
 if __name__ == "__main__":
