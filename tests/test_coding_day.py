@@ -1,5 +1,6 @@
 """A day's coding in a real terminal: find, edit, test, serve, steer, commit, rewind and resume."""
 
+import re
 import subprocess
 import sys
 
@@ -81,6 +82,10 @@ def day(ws, server, command, name):
         terminal.enter("/rewind 1")
         terminal.wait("Took back 1 turn")
         assert not git(ws, "status", "--porcelain")
+        back_on_the_line = re.compile("(?s)Took back.*› A bad idea")
+        terminal.wait(back_on_the_line, scrolled=False)
+        terminal.press("C-u")
+        terminal.wait(back_on_the_line, gone=True, scrolled=False)
         terminal.press("C-d")
         assert terminal.ended() == 0
 

@@ -11,7 +11,7 @@ from scripted.ollama import shown
 from tyke.core.errors import ModelError, UsageError
 from tyke.core.messages import Context, Image, Message, Text
 from tyke.models.providers.compatible import OpenRouter
-from tyke.models.toolcalling.strategies import EXAMPLE_TOKENS, expected
+from tyke.models.toolcalling.strategies import expected
 
 PNG = Image("image/png", "aW1n")
 THINKING = {
@@ -213,8 +213,7 @@ def test_ollama_and_llama_cpp_say_how_large_a_model_is(server, size, small):
         assert known.small == small
         assert expected(client.model)[1] == ("guided" if small else "native")
         assert Client(server.url, kind, small=not small).model.connect(client).small != small
-    window = 4096 - EXAMPLE_TOKENS if small else 4096
-    assert (known.window, known.vision, known.grammars) == (window, False, True)
+    assert (known.window, known.vision, known.grammars) == (4096, False, True)
     client.step()
     client.say("Again", think="off")
     client.say("Again", think="low")
