@@ -54,6 +54,11 @@ def test_plain_http_builds_no_tls_context(server, monkeypatch):
     assert Client(server.url, "chat").step().text == "Hi."
 
 
+def test_https_for_a_plain_server_says_what_to_type(server):
+    with pytest.raises(ModelError, match=f"without TLS.*start its address with {server.url}"):
+        Client(server.url.replace("http:", "https:"), "chat").step()
+
+
 def test_tls_is_kept_alive_and_can_be_cancelled(secure):
     client = Client(secure.url, "chat")
     secure.script("One.", stall("Half"))

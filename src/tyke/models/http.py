@@ -15,6 +15,8 @@ from tyke.net.connection import FAILURES, Connection, cause_of
 from tyke.net.proxy import UnusableProxy
 
 DRAIN_SECONDS = 0.1  # how long to wait for a body's last bytes, to keep its connection
+# How OpenSSL's versions report plain text in place of a handshake.
+NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
 
 
 class Response(NamedTuple):
@@ -126,8 +128,13 @@ def _failures(url: str, cancel: CancelToken, stall: float, what: str) -> Iterato
         cancel.check()
         if isinstance(error, TimeoutError):
             raise ModelError(f"{shown(url)} sent nothing for {stall:g} s.", "outage") from error
-        from ssl import SSLCertVerificationError
+        from ssl import SSLCertVerificationError, SSLError
 
+        if isinstance(error, SSLError) and getattr(error, "reason", "") in NOT_TLS:
+            cause = f"{what.format(shown(url))}: it answers without TLS."
+            plain = f"http://{urlsplit(url).netloc}"
+            advice = f"If it is a plain HTTP server, start its address with {plain}."
+            raise ModelError(f"{cause} {advice}", "outage", math.inf) from error
         final: dict[type, str] = {  # what no retry will mend
             ConnectionRefusedError: " Start the server, or correct its address.",
             SSLCertVerificationError: " If you trust its issuer, name it in SSL_CERT_FILE.",
