@@ -53,8 +53,8 @@ JOURNEY = [
         "Keep a hive diary, and warn me of frost.",
         _writes("GOALS.md", "- Keep a hive diary\n- Warn of frost\n"),
     ),
-    ("Sure, why not?", (label("yes"), "Thank you!")),
-    ("No problem, go ahead", (label("yes"), "Thank you!")),
+    ("yes", ("Thank you!",)),
+    ("Yes!", ("Thank you!",)),
     ("I don't have a key", (label("no"),)),
 ]
 

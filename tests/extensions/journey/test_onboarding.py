@@ -53,10 +53,11 @@ def test_each_answer_takes_one_step_and_a_finished_journey_stays_finished(server
     for stage, coming in zip(STAGES, [*(s.question for s in STAGES[1:]), FINISHED], strict=True):
         if stage.file:
             server.script(label("answer"), call("write_file", path=stage.file, content="Name: Pip"))
-        else:
-            server.script(label("yes"))
         server.script("Thanks.")
-        assert answer(home, "Yes, don't skip it").text == f"Thanks.\n\n{coming}"
+        assert (
+            answer(home, "Yes, don't skip it" if stage.file else "Yes.").text
+            == f"Thanks.\n\n{coming}"
+        )
     assert [offered(request) for request in server.requests[:3]] == [[], ["write_file"], []]
     assert "don't skip it" in server.requests[0]["messages"][-1]["content"]
     assert '"enum"' in json.dumps(server.requests[0]["response_format"])
@@ -83,6 +84,27 @@ def test_a_declined_step_is_skipped(server, home, count, word):
     assert answer(home, "Nah").text.endswith(Journey(home).question())
     assert Journey(home).statuses()[STAGES[count].id] == "skipped"
     assert not Journey(home).exists(STAGES[count])
+
+
+def test_a_sentence_is_never_a_yes(server, home):
+    grow_to(home, 4)
+    server.script(label("yes"))
+    assert "only on a plain yes" in answer(home, "yes but what does it store").text
+    io = RunIO(ask=lambda question: question.read("you tell me first what it does"))
+    journey.invite(home, new_session(home).conversation, io)
+    assert Journey(home).current() is STAGES[4]
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_an_earlier_answer_can_be_corrected(server, home, count):
+    grow_to(home, count)
+    (home / "IDENTITY.md").write_text("Name: Pip\nCheerful.")
+    write = call("write_file", path="IDENTITY.md", content="Name: Wren\nCheerful.")
+    server.script(label("correction"), label("the assistant's name or character"), write, "Ta.")
+    assert answer(home, "Actually, call yourself Wren").text == f"Ta.\n\n{STAGES[count].question}"
+    assert "Name: Pip\nCheerful." in server.requests[2]["messages"][-1]["content"]
+    assert '"enum": ["IDENTITY.md"]' in json.dumps(server.requests[2]["tools"])
+    assert (home / "IDENTITY.md").read_text().startswith("Name: Wren")
 
 
 def test_a_piped_task_is_no_answer_until_the_question_has_been_shown(server, home, tyke):

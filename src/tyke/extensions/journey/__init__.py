@@ -12,10 +12,11 @@ from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import Emit, Event, Notice, Question, RunIO, StreamReset, TextDelta
 from tyke.core.messages import HARNESS, Message, Text, ToolCall, call_id, user
 from tyke.core.model import Request, Send, ToolSpec
-from tyke.extensions.journey.answers import Meaning, judge
+from tyke.extensions.journey.answers import Meaning, SideRequest, corrected, judge
 from tyke.extensions.journey.steps import Journey, Stage
 from tyke.spec import lookup
-from tyke.spec.naming import given_name
+from tyke.spec.naming import given_name, own_file
+from tyke.tools import seen
 from tyke.tools.base import ToolContext
 from tyke.tools.extension import Extension
 
@@ -33,6 +34,7 @@ SHOWN = "journey_question"  # in a conversation's state: the stage whose questio
 THANK = "That is done. Say thank you to me, in one short sentence. Ask nothing."
 BRIEFLY = "(Reply to that briefly. Ask nothing.)"
 SKIPPED = "All right, I will go without that."
+NOT_INSTALLED = "I install it only on a plain yes."
 
 
 def create(home: Path) -> None:
@@ -58,9 +60,16 @@ def invite(home: Path, conversation: Conversation, io: RunIO) -> None:
         conversation.state[SHOWN] = stage.id  # not logged, so that an unused chat leaves no log
         if not (stage.skill and io.ask):
             return
-        answer = io.ask(Question(f"Install {stage.skill}", choices=stage.choices))
+        answer = io.ask(_install_question(stage))
+        if answer.text:  # a sentence chooses nothing, so the step stays open
+            io.emit(_said(NOT_INSTALLED))
+            return
         io.emit(_said(take_choice(journey, stage, answer.choice)))
         stage = journey.current()
+
+
+def _install_question(stage: Stage) -> Question:
+    return Question(f"Install {stage.skill}", choices=stage.choices)
 
 
 def take_choice(journey: Journey, stage: Stage, choice: str) -> str:
@@ -88,6 +97,7 @@ class Onboarding(Extension):
         self._journey = Journey(home)
         self._stage: Stage | None = None  # whose question this run's message replies to
         self._meaning: Meaning | None = None
+        self._corrected: Stage | None = None  # whose answer the message changes
         self._ran_task = False
 
     @contextmanager
@@ -112,8 +122,13 @@ class Onboarding(Extension):
         own = [(at, text) for at, text in request.sections if at.endswith((".md", "--system"))]
         request = replace(request, sections=own)
         if self._meaning is None:
-            self._meaning = judge(stage, turn[0].text, lambda side: send(side, _unstreamed(run)))
-        if self._meaning == "decline":
+            self._judge(stage, turn[0].words, lambda side: send(side, _unstreamed(run)))
+        if self._corrected:
+            reply = send(self._correcting(context, request, self._corrected, turn), run)
+        elif self._meaning == "accept" and stage.skill and not _is_yes(stage, turn[0].words):
+            run.emit(TextDelta(NOT_INSTALLED))
+            reply = Message("assistant", (Text(NOT_INSTALLED),))
+        elif self._meaning == "decline":
             reply = Message("assistant", (Text(take_choice(journey, stage, "skip")),))
         elif journey.current() is not stage:
             reply = send(_without_tools(request, turn, THANK), run)
@@ -123,10 +138,37 @@ class Onboarding(Extension):
             call = ToolCall(call_id(), "install_skill", {"id": stage.skill})
             reply = Message("assistant", (call,))
         else:
-            reply = send(_writing(request, stage, turn), run)
+            reply = send(_writing(request, stage, turn, _answering(stage, turn[0].text)), run)
         if now := journey.current():
             run.conversation.remember(SHOWN, now.id)
         return _with_closing(reply, journey.question(), run.emit)
+
+    def _judge(self, stage: Stage, words: str, send: SideRequest) -> None:
+        earlier = self._journey.answered()
+        if stage.skill and _is_yes(stage, words):
+            self._meaning = "accept"
+        else:
+            self._meaning = judge(stage, words, earlier, send)
+        if self._meaning == "correct":
+            self._corrected = corrected(words, earlier, send)
+
+    def _correcting(
+        self, context: ToolContext, request: Request, stage: Stage, turn: Sequence[Message]
+    ) -> Request:
+        if any(result.status == "ok" for result in turn[-1].results):
+            return _without_tools(request, turn, THANK)
+        if _failed(stage, turn):
+            return _without_tools(request, request.messages, BRIEFLY)
+        home = self._journey.home
+        if not (held := own_file(home, stage.file)):
+            return _writing(request, stage, turn, _answering(stage, turn[0].text))
+        if (path := home / stage.file).is_file():
+            seen.note(context, path, path)
+        task = (
+            f"{stage.file} holds:\n{context.run.redact(held)}\n\nMy correction: {turn[0].text}\n\n"
+            f"Write {stage.file} again with that corrected. Keep its form, and all its other lines."
+        )
+        return _writing(request, stage, turn, task)
 
     def _record(self, context: ToolContext) -> None:
         if not context.dry_run:
@@ -148,12 +190,21 @@ def _failed(stage: Stage, turn: Sequence[Message]) -> bool:
     return any(stage.skill or result.status == "denied" for result in turn[-1].results)
 
 
-def _writing(request: Request, stage: Stage, turn: Sequence[Message]) -> Request:
+def _is_yes(stage: Stage, words: str) -> bool:
+    """A model may take a sentence for consent that is none, so only the word itself counts."""
+    return _install_question(stage).read(words).choice == "yes"
+
+
+def _answering(stage: Stage, answer: str) -> str:
+    asked = f'You asked me: "{stage.question}"\nMy answer: {answer}'
+    return f"{asked}\n\nWrite {stage.file}. {stage.instruction}"
+
+
+def _writing(request: Request, stage: Stage, turn: Sequence[Message], task: str) -> Request:
     """A request that even a tiny model can meet: this turn alone, one tool, and a fixed path."""
-    task = f'You asked me: "{stage.question}"\nMy answer: {turn[0].text}'
     return replace(
         request,
-        messages=[user(f"{task}\n\nWrite {stage.file}. {stage.instruction}"), *turn[1:]],
+        messages=[user(task), *turn[1:]],
         tools=[_with_path(tool, stage.file) for tool in request.tools if tool.name == "write_file"],
         must_call=not turn[-1].results,
     )

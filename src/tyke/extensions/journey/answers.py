@@ -1,7 +1,7 @@
 """Asks the model, under a schema, what a person meant by their reply to a journey's question."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from tyke.core.errors import ModelError, TykeError
@@ -10,7 +10,8 @@ from tyke.core.model import Request
 from tyke.core.output import OutputValidator
 from tyke.extensions.journey.steps import Stage
 
-Meaning = Literal["accept", "decline", "other"]
+Meaning = Literal["accept", "decline", "other", "correct"]
+SideRequest = Callable[[Request], Message]  # puts a request to the model
 
 MAX_CHARACTERS = 600  # of a reply that the model is shown: its start says what kind it is
 UNJUDGED = "The model could not tell what your reply meant. Say it again, or choose another model."
@@ -44,33 +45,73 @@ EXAMPLES = {
         ("What is my job?", "Plan my meals.", "answer"),
     ),
 }
+CORRECTIONS = {
+    "skill": [("Shall I install it?", "Wait, I would rather name you Otto.", "correction")],
+    "file": [
+        ("What is my job?", "Wait, I would rather name you Otto.", "correction"),
+        ("What is my name?", "Sorry, I said nurse but I am a midwife.", "correction"),
+    ],
+}
+# By stage: the model's word for it, and a correction of its answer.
+TOPICS = {
+    "user": ("the user", "I made a typo, my name is Samira."),
+    "identity": ("the assistant's name or character", "Go by Otto instead, and be sterner."),
+    "mission": ("the mission", "Make your job planning trips, not meals."),
+    "goals": ("the goals", "Drop the second goal, and add a weekly report."),
+}
 
 
-def judge(stage: Stage, reply: str, send: Callable[[Request], Message]) -> Meaning:
-    """`send` puts a request to the model. A label that does not fit is sent back to be mended."""
+def judge(stage: Stage, reply: str, earlier: Sequence[Stage], send: SideRequest) -> Meaning:
+    """`earlier` are the stages whose answers the reply may correct."""
     kind = "skill" if stage.skill else "file"
+    words, task, examples = dict(WORDS[kind]), TASKS[kind], list(EXAMPLES[kind])
+    if earlier:
+        words["correction"] = "correct"
+        task += " correction: it changes what they answered to an earlier question."
+        examples[2:2] = CORRECTIONS[kind]
+    shots = [(_shown(question, example), label) for question, example, label in examples]
+    return words[_label(task, shots, _shown(stage.question, reply), list(words), send)]
+
+
+def corrected(reply: str, earlier: Sequence[Stage], send: SideRequest) -> Stage:
+    """The one of `earlier` whose answer the reply changes."""
+    stages = {TOPICS[stage.id][0]: stage for stage in earlier}
+    if len(stages) == 1:
+        return earlier[0]
+    shots = [(user(TOPICS[stage.id][1]), topic) for topic, stage in stages.items()]
+    task = "The user corrects something that they told their assistant. Label what it is about."
+    return stages[_label(task, shots, user(reply[:MAX_CHARACTERS]), list(stages), send)]
+
+
+def _label(
+    task: str,
+    shots: list[tuple[Message, str]],
+    asked: Message,
+    labels: list[str],
+    send: SideRequest,
+) -> str:
+    """A label that does not fit is sent back to be mended."""
     schema = {
         "type": "object",
-        "properties": {"label": {"type": "string", "enum": list(WORDS[kind])}},
+        "properties": {"label": {"type": "string", "enum": labels}},
         "required": ["label"],
         "additionalProperties": False,
     }
     messages = []
-    for question, example, label in EXAMPLES[kind]:
-        labelled = Message("assistant", (Text(json.dumps({"label": label})),))
-        messages += [_shown(question, example), labelled]
-    messages.append(_shown(stage.question, reply[:MAX_CHARACTERS]))
+    for example, label in shots:
+        messages += [example, Message("assistant", (Text(json.dumps({"label": label})),))]
+    messages.append(asked)
     validator = OutputValidator()
     while True:
-        said = send(Request([("the journey", TASKS[kind])], messages, schema=schema, temperature=0))
+        said = send(Request([("the journey", task)], messages, schema=schema, temperature=0))
         try:
             verdict, complaint = validator.check(said, schema)
         except TykeError as error:
             raise ModelError(UNJUDGED) from error
         if not complaint:
-            return WORDS[kind][json.loads(verdict)["label"]]
+            return str(json.loads(verdict)["label"])
         messages = [*messages, said, user(complaint, HARNESS)]
 
 
 def _shown(question: str, reply: str) -> Message:
-    return user(f"Question: {question}\nReply: {reply}")
+    return user(f"Question: {question}\nReply: {reply[:MAX_CHARACTERS]}")

@@ -91,6 +91,11 @@ class Journey:
         statuses = self.statuses()
         return next((stage for stage in STAGES if statuses[stage.id] == "open"), None)
 
+    def answered(self) -> list[Stage]:
+        """Those whose answer the person can still correct."""
+        statuses = self.statuses()
+        return [stage for stage in STAGES if stage.file and statuses[stage.id] != "open"]
+
     def question(self) -> str:
         return stage.question if (stage := self.current()) else FINISHED
 
