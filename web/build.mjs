@@ -6,7 +6,12 @@ import { build } from "esbuild";
 
 const outdir = "../src/tyke/frontends/lab/page";
 const { outputFiles, metafile } = await build({
-  entryPoints: { lab: "src/main.ts", worker: "src/worker.ts", style: "src/style.css" },
+  entryPoints: {
+    lab: "src/main.ts",
+    events: "src/events.ts",
+    worker: "src/worker.ts",
+    style: "src/style.css",
+  },
   loader: { ".woff2": "file" },
   assetNames: "poster",
   format: "esm",

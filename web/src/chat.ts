@@ -31,6 +31,9 @@ export class Chat {
   ) {
     this.transcript = new Transcript(lab, openSettings);
     lab.on((event) => this.onEvent(event));
+    drafts.onReplaced((name) => {
+      if (name === DRAFT) this.input.value = drafts.get(DRAFT);
+    });
     const [composer, scroll] = [byId<HTMLFormElement>("composer"), byId("scroll")];
     this.input.oninput = () => lab.state && drafts.set(DRAFT, this.input.value);
     this.input.onkeydown = (event) => {
@@ -87,7 +90,7 @@ export class Chat {
   }
 
   private onEvent(event: LabEvent) {
-    if (event.type === "locked" || event.type === "connection") return;
+    if (event.type === "locked" || event.type === "connection" || event.type === "draft") return;
     if (event.type === "state") this.update(event);
     else if (event.type === "chat") {
       this.transcript.clear();
@@ -123,6 +126,16 @@ export class Chat {
     }
     this.nameClash = state.name_clash;
     if (state.question?.id !== this.questionId) this.drawQuestion(state);
+    this.drawAttached(state);
+  }
+
+  private drawAttached({ attached }: State) {
+    const chips = attached.map((path) => {
+      const name = path.replace(/.*\//, "");
+      const detach = button(`${name} ✕`, () => this.lab.request("detach", { path }));
+      return Object.assign(detach, { ariaLabel: `Leave ${name} out of the message` });
+    });
+    fill(byId("attached"), chips.length > 0 && "With your next message:", ...chips);
   }
 
   private drawJourney({ journey, step, busy }: State) {

@@ -52,14 +52,20 @@ export function dialog(title: string, className: string, ...children: Child[]) {
   return { box, body };
 }
 
-export function confirmed(title: string, text: string, verb: string, style = "danger") {
-  return new Promise<boolean>((resolve) => {
-    const yes = button(verb, () => box.close("yes"), style);
-    const no = button("Cancel", () => box.close());
-    const { box } = dialog(title, "small", h("p", {}, text), h("div", "buttons", yes, no));
-    box.addEventListener("close", () => resolve(box.returnValue === "yes"));
+/** Resolves to the verb that was pressed, or to "" for Cancel. `verbs` gives each its style. */
+export function chosen(title: string, verbs: Record<string, string>, ...children: Child[]) {
+  return new Promise<string>((resolve) => {
+    const buttons = Object.entries(verbs).map(([verb, style]) =>
+      button(verb, () => box.close(verb), style),
+    );
+    buttons.push(button("Cancel", () => box.close()));
+    const { box } = dialog(title, "small", ...children, h("div", "buttons", ...buttons));
+    box.addEventListener("close", () => resolve(box.returnValue));
   });
 }
+
+export const confirmed = async (title: string, text: string, verb: string, style = "danger") =>
+  !!(await chosen(title, { [verb]: style }, h("p", {}, text)));
 
 /** Shows what a direction mark or a control character would hide from a person who approves. */
 const escapeControls = (text: string) =>

@@ -10,16 +10,30 @@ export class Drafts {
   private pending = new Map<string, string>();
   /** What this tab typed. The engine has one draft of each name, which another tab can replace. */
   private own = new Map<string, string>();
+  /** What the engine last got from this tab, or gave it. A change goes on from that. */
+  private sent = new Map<string, string>();
+  private listeners: ((name: string) => void)[] = [];
+  private loaded = false;
   private timer = 0;
 
   constructor(private lab: Lab) {
     lab.on((event) => {
+      if (event.type === "draft") this.follow(event.name);
       if (event.type !== "state" || !event.drafts) return;
-      if (!this.pending.size) this.pending = this.restore("drafts");
-      if (!this.own.size) this.own = this.restore("own drafts");
-      this.values = new Map([...Object.entries(event.drafts), ...this.own, ...this.pending]);
+      if (!this.loaded) {
+        [this.pending, this.own] = [this.restore("drafts"), this.restore("own drafts")];
+        this.values = new Map([...Object.entries(event.drafts), ...this.own, ...this.pending]);
+        this.sent = new Map(this.values);
+        this.loaded = true;
+      }
       this.flush();
+      for (const name of this.names()) this.follow(name);
     });
+  }
+
+  /** For when another tab has gone on from a draft that this one holds. */
+  onReplaced(listener: (name: string) => void) {
+    this.listeners.push(listener);
   }
 
   get(name: string) {
@@ -45,20 +59,34 @@ export class Drafts {
   /** Drops what is not stored yet, so that none of it is written after a wipe. */
   forget() {
     clearTimeout(this.timer);
-    for (const each of [this.values, this.pending, this.own]) each.clear();
+    for (const each of [this.values, this.pending, this.own, this.sent]) each.clear();
     this.backup();
   }
 
-  private async flush() {
+  async flush() {
     for (const [name, text] of [...this.pending]) {
       try {
-        await this.lab.request("keep_draft", { name, text });
+        await this.lab.request("keep_draft", { name, text, was: this.sent.get(name) ?? "" });
       } catch {
         return; // the next connection tries again
       }
+      this.sent.set(name, text);
       if (this.pending.get(name) === text) this.pending.delete(name);
       this.backup();
     }
+  }
+
+  private async follow(name: string) {
+    const held = this.get(name);
+    if (!held || this.pending.has(name)) return;
+    const newest = this.lab.request("newest_draft", { name, text: held });
+    const { text } = await newest.catch(() => ({ text: held }));
+    if (text === held || this.get(name) !== held) return;
+    this.values.set(name, text);
+    this.sent.set(name, text);
+    this.own.delete(name);
+    this.backup();
+    for (const listener of this.listeners) listener(name);
   }
 
   private backup() {
@@ -71,8 +99,7 @@ export class Drafts {
   }
 
   private stored(kind: string, value?: string) {
-    const { folder, recovery_code } = this.lab.state;
-    const key = `${kind} ${location.pathname} ${folder || recovery_code}`;
+    const key = `${kind} ${location.pathname} ${this.lab.state.agent}`;
     try {
       if (value !== undefined) sessionStorage.setItem(key, value);
       return sessionStorage.getItem(key);

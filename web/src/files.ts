@@ -1,13 +1,15 @@
 // The file tree and the editor's pane. A path that starts with a slash is tyke's own, and read-only.
 
-import { button, byId, confirmed, dialog, fill, form, h, toast } from "./dom";
+import { button, byId, chosen, confirmed, dialog, diff, fill, form, h, toast } from "./dom";
 import type { Drafts } from "./drafts";
 import { Editor } from "./editor";
 import type { Lab } from "./lab";
+import type { Conflict } from "./protocol";
+import { downloadFile } from "./transfer";
 
 const FIRST = ["AGENT.md", "USER.md", "IDENTITY.md", "MISSION.md", "GOALS.md", "MEMORY.md"];
 const rank = (path: string) => FIRST.indexOf(path) + 1 || (path.includes("/") ? 99 : 98);
-const isHeader = (path: string) => /^(AGENT|CLAUDE)\.md$/.test(path);
+const isHeader = (path: string) => path === "AGENT.md";
 const EDIT = "edit:"; // before a path, in the name of its draft
 const OPEN_FILE = "open";
 
@@ -35,6 +37,8 @@ export class Files {
   ) {
     lab.on((event) => event.type === "state" && this.update(event.files));
     byId("save").onclick = () => this.save(this.path);
+    byId("copy").onclick = () => this.save(this.path).then(() => downloadFile(lab, this.path));
+    drafts.onReplaced((name) => (name === EDIT + this.path ? this.open(this.path) : this.draw()));
     byId("new").onclick = () => this.create();
     byId("delete").onclick = () => this.remove(this.path);
     addEventListener("beforeunload", (event) => this.unsaved.length && event.preventDefault());
@@ -61,7 +65,9 @@ export class Files {
   }
 
   async remove(path: string) {
-    if (!(await confirmed(`Delete ${path}?`, "It cannot be brought back.", "Delete"))) return;
+    let text = "Undo, in the chat, brings back what was saved.";
+    if (this.lab.state.busy) text = "While the agent is at work, this cannot be undone.";
+    if (!(await confirmed(`Delete ${path}?`, text, "Delete"))) return;
     this.setEdit(path);
     await this.lab.request("delete", { path });
     if (path === this.path && !(path in this.lab.state.files)) await this.open(this.first());
@@ -120,12 +126,23 @@ export class Files {
       [this.path, this.base, this.readOnly] = [path, edit?.base ?? file.text, !file.editable];
       this.editor.open(path, edit?.text ?? file.text, this.readOnly);
       this.drafts.set(OPEN_FILE, path);
+      await this.drawPicture(path, file.picture);
     });
+  }
+
+  /** An SVG has its text below it. In an `img`, it can run no script and load nothing. */
+  private async drawPicture(path: string, type?: string) {
+    const isSvg = /\.svg$/i.test(path) && path in this.lab.state.files;
+    const file = (type || isSvg) && (await this.lab.request("read_bytes", { path }));
+    const src = file && `data:${type ?? "image/svg+xml"};base64,${file.data}`;
+    fill(byId("picture"), src && h("img", { src, alt: path })).hidden = !src;
+    byId("code").hidden = !!type;
   }
 
   private reload(path: string) {
     return this.enqueue(async () => {
-      const { text } = await this.lab.request("read", { path });
+      const { text, picture } = await this.lab.request("read", { path });
+      if (path === this.path) await this.drawPicture(path, picture);
       if (path !== this.path || text === this.base) return;
       if (this.edit(path))
         return toast(`${path} has changed meanwhile. Saving keeps both changes.`);
@@ -147,7 +164,13 @@ export class Files {
     return this.enqueue(async () => {
       const edit = this.edit(path);
       if (!edit) return;
-      const { text } = await this.lab.request("save", { path, ...edit });
+      let saved = await this.lab.request("save", { path, ...edit });
+      while (saved.doubt !== undefined) {
+        const text = await this.settle(path, edit, saved);
+        if (text === undefined) return;
+        saved = await this.lab.request("save", { path, text, base: saved.theirs });
+      }
+      const { text } = saved;
       if (text !== edit.text) toast(`${path} had changed meanwhile. Both changes are kept.`);
       this.savedHere.set(path, text);
       if (path !== this.path) this.setEdit(path);
@@ -159,6 +182,21 @@ export class Files {
         this.onTyped();
       }
     });
+  }
+
+  /** The text that the person wants saved. After Cancel there is none, and their edit stays. */
+  private async settle(path: string, edit: Edit, conflict: Conflict) {
+    const texts: Record<string, string> = {
+      "Keep both": conflict.text,
+      "Keep only mine": edit.text,
+    };
+    const verb = await chosen(
+      `${path} has changed meanwhile`,
+      { "Keep both": "go", "Keep only mine": "danger" },
+      h("p", {}, conflict.doubt),
+      diff(conflict.diff, false),
+    );
+    return texts[verb];
   }
 
   private create() {
@@ -207,6 +245,7 @@ export class Files {
     byId("saved").textContent = readOnly ? "Read-only" : edited ? "Not saved" : "Saved";
     byId("save").hidden = readOnly;
     byId("save").disabled = !edited;
+    byId("copy").hidden = !(path in this.lab.state.files);
     byId("delete").hidden = path.startsWith("/") || isHeader(path);
 
     const { files, readonly_files } = this.lab.state;

@@ -1,7 +1,7 @@
 // Assembles the page, and handles its top bar.
 
 import { Chat } from "./chat";
-import { button, byId, confirmed, dialog, fill, form, h, toast } from "./dom";
+import { button, byId, chosen, confirmed, dialog, fill, form, h, toast } from "./dom";
 import { Drafts } from "./drafts";
 import { Files } from "./files";
 import { journey } from "./journey";
@@ -73,6 +73,18 @@ async function restart() {
   chat.type("");
 }
 
+async function signOut() {
+  const text =
+    "To open your agent again, you need the workshop's password and this recovery code. " +
+    "Write it down first.";
+  const code = h("p", "lead code", lab.state.recovery_code);
+  if (!(await chosen("Sign out?", { "Sign out": "go" }, h("p", {}, text), code))) return;
+  await drafts.flush();
+  await lab.request("sign_out");
+  drafts.forget();
+  location.replace("./");
+}
+
 function unlock() {
   const password = h("input", { type: "password", required: true, autofocus: true });
   const enter = () =>
@@ -102,7 +114,7 @@ function update(state: State) {
   byId("name").textContent = lab.agentName("No name yet");
   byId("mode").textContent = MODES[state.mode][0];
   byId("restart").hidden = byId("upload").hidden = !state.wipeable;
-  byId("recovery").hidden = !state.recovery_code;
+  byId("recovery").hidden = byId("leave").hidden = !state.recovery_code;
   const done = state.journey.filter((stage) => stage.status !== "open").length;
   byId("journey").ariaLabel = `Journey: ${done} of ${state.journey.length} steps`;
   fill(byId("pips"), ...state.journey.map((stage) => h("i", stage.status)));
@@ -117,6 +129,10 @@ lab.on((event) => {
   const reload = connection.fatal && button("Reload", () => location.reload());
   fill(byId("problem"), connection.text || lab.state?.problem, reload);
   document.body.classList.toggle("disconnected", connection.fatal);
+  // On a shared computer, the next person must not find this agent in a forgotten tab.
+  const shut = connection.fatal && lab.state?.mode === "workshop";
+  document.body.classList.toggle("signed-out", shut);
+  if (shut) for (const box of document.querySelectorAll("dialog")) box.close();
 });
 
 const actions = {
@@ -133,6 +149,7 @@ const actions = {
   recovery: showRecoveryCode,
   add: () => byId("documents").click(),
   restart,
+  leave: signOut,
 };
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 onPicked("zip", ([zip]) => zip && upload(lab, files, zip));

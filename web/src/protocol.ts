@@ -16,7 +16,16 @@ export type Result = {
   display: string;
   pictures?: { media_type: string; data: string }[];
 };
-export type Part = { type: "text" | "thinking" | "context"; text: string } | Call | Result;
+export type Words = {
+  type: "text" | "thinking" | "context";
+  text: string;
+  opaque?: { attached?: { name: string } };
+};
+export type Picture = { type: "image"; media_type: string; data: string };
+export type Part = Words | Picture | Call | Result;
+export type Place = { path: string; line: number; page: number | null; quote: string };
+/** What an answer `cited`, or else what its searches found. */
+export type Sources = { type: "sources"; cited: boolean; places: Place[] };
 export type Setting = { name: string; value: string; inherited: string };
 export type Progress = {
   type: "progress";
@@ -25,11 +34,13 @@ export type Progress = {
   total?: number;
   unit?: string;
 };
-/** What one turn did to the files. `note` says what an undo or redo left alone. */
+/** What one turn or button did to the files. `note` says what an undo or redo left alone. */
 export type Changes = {
   type: "changes";
   id: string;
   paths: string[];
+  /** Those of them that are offered for download. */
+  made?: string[];
   undone: boolean;
   note: string;
 };
@@ -58,6 +69,8 @@ export interface Stage {
 
 export interface State {
   type: "state";
+  /** Its id. */
+  agent: string;
   mode: "local" | "workshop" | "hosted";
   name: string;
   greeting: string;
@@ -83,12 +96,15 @@ export interface State {
   /** Of the model's server. Empty for the embedded model. */
   address: string;
   unsent: string;
+  /** The documents that go with the next message. */
+  attached: string[];
   question: Question | null;
 }
 
 export type ChatEvent =
   | { type: "greeting" | "partial"; text: string }
   | Changes
+  | Sources
   | { type: "message"; role: string; author: string; parts: Part[] }
   | { type: "delta"; text: string; thinking: boolean }
   | { type: "reset" }
@@ -101,6 +117,7 @@ export type LabEvent =
   | ChatEvent
   | { type: "chat"; events: ChatEvent[] }
   | { type: "locked" }
+  | { type: "draft"; name: string }
   /** From the transport itself. Empty text means that it is over. */
   | { type: "connection"; text: string; fatal?: boolean };
 
@@ -125,13 +142,21 @@ export interface Skill {
   proxy?: boolean;
 }
 
+/** `text` has both changes, and `diff` leads to it from `theirs`, which is in the file. */
+export type Conflict = { text: string; doubt: string; theirs: string; diff: string };
+
 /** The requests that have an answer. The others only succeed or fail. */
 export interface Answers {
-  read: { text: string; editable: boolean };
-  source: { text: string; editable?: false };
+  read: { text: string; editable: boolean; picture?: string };
+  read_bytes: { data: string };
+  passage: { page: number; before: string; marked: string; after: string; found: boolean };
+  newest_draft: { text: string };
+  mentions: { count: number };
+  source: { text: string; editable?: false; picture?: undefined };
   diff: { text: string };
   add_document: { path: string; warning: string };
-  save: { text: string };
+  /** With a `doubt`, nothing was written. */
+  save: { text: string; doubt?: undefined } | Conflict;
   download: { name: string; data: string; masked: string[] };
   xray: { steps: Step[] };
   abilities: { skills: Skill[] };

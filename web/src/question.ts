@@ -3,6 +3,7 @@
 import { button, form, h, listing } from "./dom";
 import type { Lab } from "./lab";
 import type { Question } from "./protocol";
+import { mayMask } from "./settings";
 
 export function questionForm(lab: Lab, question: Question) {
   const { id, title, detail, kind, always, sensitive } = question;
@@ -15,8 +16,11 @@ export function questionForm(lab: Lab, question: Question) {
     autofocus: wantsText,
   });
   // A reason goes to the model, so a secret that was typed and then withdrawn must not be one.
-  const answer = (choice: string) => () =>
-    lab.request("answer", { id, choice, text: wantsText && choice === "no" ? "" : field.value });
+  const answer = (choice: string) => async () => {
+    const text = wantsText && choice === "no" ? "" : field.value;
+    if (kind === "secret" && !(await mayMask(lab, text))) return;
+    await lab.request("answer", { id, choice, text });
+  };
   return form(
     answer(wantsText ? "yes" : "no"),
     h("h3", { tabIndex: -1 }, wantsText || title.endsWith("?") ? title : `${title}?`),

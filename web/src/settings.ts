@@ -18,6 +18,15 @@ const ADVICE = {
 };
 const isKey = (name: string) => name.endsWith("_KEY");
 
+/** A secret is masked in the stored chat for good, which would spoil it if it is a common word. */
+export async function mayMask(lab: Lab, text: string) {
+  const count = text && (await lab.request("mentions", { text })).count;
+  const warning =
+    `That text stands in the chat (in ${count} of its entries). As a secret, it is replaced there ` +
+    "for good, and the agent no longer sees it in your messages or files.";
+  return !count || confirmed("Hide it in the chat?", warning, "Hide it and save");
+}
+
 /** One setting. Its input is never rebuilt, so nothing typed in it is lost. */
 class Field {
   input: HTMLInputElement;
@@ -55,20 +64,20 @@ export async function settings(lab: Lab, files: Files) {
   const secretValue = h("input", { type: "password", autocomplete: "off" });
   const [secrets, skills] = [h("div"), h("div")];
 
-  /** Both buttons save all that is typed. */
+  /** Both buttons save all that is typed, or none of it. */
   async function save() {
-    for (const [name, { input, edited }] of fields) {
-      if (!edited) continue;
-      await lab.request("choose", { name, value: input.value });
-      input.value = input.defaultValue;
-      await draw();
+    if (!secretName.value !== !secretValue.value)
+      return toast("A secret needs a name and a value.");
+    const edited = [...fields.values()].filter((field) => field.edited).map(({ input }) => input);
+    for (const { value } of [...edited.filter(({ name }) => isKey(name)), secretValue]) {
+      if (!(await mayMask(lab, value))) return;
     }
-    if (secretName.value || secretValue.value) {
-      if (!secretName.value || !secretValue.value)
-        return toast("A secret needs a name and a value.");
-      await lab.request("keep_secret", { name: secretName.value, value: secretValue.value });
-      secretName.value = secretValue.value = "";
-    }
+    const values = String(new URLSearchParams(edited.map(({ name, value }) => [name, value])));
+    const secret = { secret_name: secretName.value, secret_value: secretValue.value };
+    await lab.request("save_settings", { values, ...secret }).catch((error) => {
+      throw new Error(`Nothing was changed. ${error.message}`);
+    });
+    for (const input of [...edited, secretName, secretValue]) input.value = input.defaultValue;
     const { problem } = await draw();
     if (problem) fields.get("model")?.input.focus();
     toast(problem || "Saved. It counts from the next message.");
@@ -127,7 +136,10 @@ export async function settings(lab: Lab, files: Files) {
   const rows = [...fields.values()].map((field) => field.row);
   const usual = 1 + [...fields.keys()].filter(isKey).length;
   const more = rows.splice(usual);
-  const open = first.fields.slice(usual).some(({ value }) => value);
+  const hosted = lab.state.mode === "hosted";
+  const open = first.fields
+    .slice(usual)
+    .some(({ value, inherited }) => value || (hosted && inherited));
   const { box } = dialog(
     "Settings",
     "settings",

@@ -3,6 +3,8 @@
 import { button, byId, type Child, diff, fill, h, listing, markdown } from "./dom";
 import type { Lab } from "./lab";
 import type { Call, Changes, ChatEvent, Part, Result } from "./protocol";
+import { sources } from "./sources";
+import { downloadFile } from "./transfer";
 
 const STATUSES: Record<string, string> = { ok: "done", denied: "refused", error: "failed" };
 const MAX_NAMES = 6;
@@ -54,6 +56,7 @@ export class Transcript {
     if (event.type === "greeting") log.append(this.bubble("agent", h("p", {}, event.text)));
     if (event.type === "partial") log.append(this.bubble("agent", markdown(event.text)));
     if (event.type === "changes") this.changes(event);
+    if (event.type === "sources") log.append(sources(this.lab, event));
     if (event.type === "message") {
       for (const part of event.parts) log.append(this.part(part, event) ?? "");
     }
@@ -70,6 +73,9 @@ export class Transcript {
   private part(part: Part, { role, author }: { role: string; author: string }) {
     if (part.type === "call") return this.call(part);
     if (part.type === "result") return this.result(part);
+    if (part.type === "image") return picture(part, "An attached picture");
+    if (part.opaque?.attached)
+      return h("p", "note attachment", `With ${part.opaque.attached.name}`);
     if (part.type === "context" || !part.text?.trim()) return null;
     if (part.type === "thinking") return thinking(part.text);
     if (role !== "user") {
@@ -96,17 +102,12 @@ export class Transcript {
     card?.classList.add(`is-${status}`);
     card?.querySelector("i")?.replaceChildren(STATUSES[status] ?? status);
     card?.append(listing(text), display && listing(display));
-    const alt = text.split("\n")[0];
-    for (const { media_type, data } of pictures) {
-      card?.after(
-        h("img", { className: "picture", alt, src: `data:${media_type};base64,${data}` }),
-      );
-    }
+    for (const each of pictures) card?.after(picture(each, text.split("\n")[0]));
     return null;
   }
 
   /** A later event with the same id redraws the card where it is. */
-  private changes({ id, paths, undone, note }: Changes) {
+  private changes({ id, paths, made = [], undone, note }: Changes) {
     const card = this.cards.get(id) ?? this.log.appendChild(h("div"));
     this.cards.set(id, card);
     const more = paths.length > MAX_NAMES ? ` and ${paths.length - MAX_NAMES} more` : "";
@@ -119,12 +120,18 @@ export class Transcript {
     const toggle = button(undone ? "Redo" : "Undo", () =>
       this.lab.request(undone ? "redo" : "undo", { id }),
     );
+    const download = (path: string) =>
+      button(`Download ${path}`, () => downloadFile(this.lab, path));
     const focused = card.contains(document.activeElement);
     card.className = undone ? "changes undone" : "changes";
     fill(card, details, toggle, note && h("p", "note warn", note));
+    if (!undone && made.length) card.append(h("div", "chips", ...made.map(download)));
     if (focused) toggle.focus();
   }
 }
+
+const picture = ({ media_type, data }: { media_type: string; data: string }, alt?: string) =>
+  h("img", { className: "picture", alt, src: `data:${media_type};base64,${data}` });
 
 export const thinking = (text: string) =>
   h("details", "call", h("summary", {}, h("b", {}, "Thinking")), h("pre", {}, text));

@@ -16,8 +16,16 @@ export async function download(lab: Lab, files: Files) {
     "Your own files stay as they are. If it is an ordinary word, change the secret in Settings.";
   if (masked.length && !(await confirmed("Download with secrets masked?", text, "Download", "go")))
     return;
+  saveAs(name, data);
+}
+
+export async function downloadFile(lab: Lab, path: string) {
+  saveAs(path.replace(/.*\//, ""), (await lab.request("read_bytes", { path })).data);
+}
+
+function saveAs(name: string, data: string) {
   const bytes = Uint8Array.from(atob(data), (char) => char.charCodeAt(0));
-  const href = URL.createObjectURL(new Blob([bytes], { type: "application/zip" }));
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -25,7 +33,7 @@ export async function download(lab: Lab, files: Files) {
 export async function upload(lab: Lab, files: Files, file: File) {
   const data = await base64(lab, file);
   const risk = " An agent can bring programs with it, so take only one that you trust.";
-  const text = `This replaces the files of ${lab.agentName()}, and clears the chat.`;
+  const text = `This replaces the files of ${lab.agentName()}, and clears the chat. /undo brings the files back.`;
   const title = `Upload ${file.name}?`;
   if (!(await confirmed(title, text + (lab.state.mode === "local" ? risk : ""), "Replace"))) return;
   await lab.stop();

@@ -1,30 +1,43 @@
 // The two ways to reach the engine: a server, or a worker in this browser.
 
 import type { LabEvent, Transport } from "./protocol";
+import { GONE, openStream } from "./stream";
 
-const GONE = "The lab's server does not answer. Is tyke lab still running?";
-const SIGNED_OUT =
-  "You are signed out, as the lab was restarted. Open the link that it printed, or reload.";
+const OTHER_AGENT = "This tab shows another agent than the one that is open now. Reload the page.";
 const NO_JSPI =
   "This browser cannot run the hosted lab: it lacks WebAssembly JSPI. " +
   "Use Chrome or Edge 137 or later, or run tyke lab on your own machine.";
 
 export function server(): Transport {
+  let agent = ""; // that this page shows, and that each request names
+  let stale = false;
+  let tell: (event: LabEvent) => void;
+  const emit = (event: LabEvent) => {
+    if (stale) return;
+    if (event.type === "state") agent ||= event.agent;
+    stale = event.type === "state" && event.agent !== agent;
+    tell(stale ? { type: "connection", text: OTHER_AGENT, fatal: true } : event);
+  };
   return {
     async request(name, args) {
-      const headers = { "Content-Type": "application/json" };
+      const headers = { "Content-Type": "application/json", "Tyke-Agent": agent };
       const sent = fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(args) });
       const response = await sent.catch(() => null);
-      return response?.ok ? response.json() : { error: (await response?.text()) ?? GONE };
+      if (response?.ok) return response.json();
+      const error = (await response?.text()) ?? GONE;
+      if (response?.status === 401 || response?.status === 409)
+        emit({ type: "connection", text: error, fatal: true });
+      return { error };
     },
     listen(listener) {
-      const source = new EventSource("api/events");
-      source.onmessage = (message) => listener(JSON.parse(message.data));
-      source.onopen = () => listener({ type: "connection", text: "" });
-      source.onerror = () => {
-        const fatal = source.readyState === EventSource.CLOSED;
-        listener({ type: "connection", text: fatal ? SIGNED_OUT : GONE, fatal });
-      };
+      tell = listener;
+      if (!("SharedWorker" in globalThis)) return openStream(emit);
+      const shared = new SharedWorker("events.js");
+      shared.onerror = () => openStream(emit);
+      shared.port.onmessage = ({ data }) => emit(data);
+      shared.port.postMessage(true);
+      addEventListener("pagehide", () => shared.port.postMessage(false));
+      addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
     },
   };
 }

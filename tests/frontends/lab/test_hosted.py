@@ -7,6 +7,7 @@ import tarfile
 
 import labs
 import pytest
+import samples
 from labs import GROWN, skill
 from playwright.sync_api import expect
 from scripted import call, fault, ollama, stall
@@ -38,7 +39,7 @@ def test_every_provider_is_called_from_the_page_and_the_key_goes_nowhere_else(ho
         expect(hosted.log).to_contain_text(f"42, says {name}.")
         assert (KEY in str(model.headers[-1])) == (name in wires)
     model.models["plain:latest"] = ollama.shown(["completion"])  # so its calls are guided
-    model.default = '{"reply": "Hello, says a small model."}'
+    model.script('"answer"', "Hello, says a small model.")
     hosted.choose(model="ollama:plain")
     hosted.say("Hello")
     expect(hosted.page.locator(".prose").last).to_have_text("Hello, says a small model.")
@@ -55,6 +56,19 @@ def test_every_provider_is_called_from_the_page_and_the_key_goes_nowhere_else(ho
     assert origins(hosted.requests) == {host.url, model.url}
     assert origins(filter(carries_key, hosted.requests)) == {model.url}
     assert all(each.method == "GET" and KEY not in str(each.headers) for each in host.requests)
+
+
+def test_a_small_model_answers_from_a_dropped_document(hosted, model):
+    hosted.upload()
+    model.models["plain:latest"] = ollama.shown(["completion"])
+    hosted.choose(model="ollama:plain", OLLAMA_HOST=model.url)
+    hosted.drop("hive.pdf", samples.pdf("The queen was marked in June."))
+    expect(hosted.page.locator("#attached")).to_contain_text("hive.pdf")
+    model.script('"answer look"', json.dumps({"quote": "marked in June", "answer": "June"}))
+    hosted.say("When was the queen marked?")
+    expect(hosted.page.locator(".prose").last).to_contain_text("Source: documents/hive.pdf")
+    hosted.page.click("#log .chips button")
+    expect(hosted.page.locator("dialog mark")).to_have_text("The queen was marked in June")
 
 
 def test_what_a_browser_cannot_call_points_to_the_local_lab(hosted, model, api):

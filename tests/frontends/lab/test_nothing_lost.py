@@ -180,6 +180,45 @@ def test_settings_keep_what_is_typed_and_what_would_lose_something_asks(person, 
     assert runnable == ["pip/skills/jam/stir.sh"]
 
 
+def test_a_merge_that_would_double_or_move_a_line_is_asked_about(local, model, home):
+    page, notes, saved = local.page, home / "NOTES.md", threading.Event()
+    local.upload(GROWN | {"NOTES.md": "tea 2\n"})
+    local.open("NOTES.md")
+    local.type("coffee 3\n")
+    notes.write_text("tea 2\ncoffee 3\nbus 2\n")
+    page.keyboard.press("Control+s")
+    expect(page.locator("dialog")).to_contain_text('You both added "coffee 3"')
+    local.press("Cancel")
+    expect(page.locator("#saved")).to_have_text("Not saved")
+    local.press("Save")
+    local.press("Keep both")
+    expect(page.locator("#saved")).to_have_text("Saved")
+    assert notes.read_text() == "tea 2\ncoffee 3\ncoffee 3\nbus 2\n"
+
+    mine = "# Allergies\n- nuts\n- soy\n- peanuts\n"
+    for after, choice, wanted in (
+        ("- soy", None, f"{mine}# Likes\n- tea\n"),
+        ("- nuts", "No", mine),
+    ):
+        notes.write_text("# Allergies\n- nuts\n- soy\n")
+        saved.clear()
+        asked = len(model.requests)
+        edit = call(
+            "edit_file", path="NOTES.md", old_text=after, new_text=f"{after}\n# Likes\n- tea"
+        )
+        model.script(lambda body, edit=edit: saved.wait(30) and edit, "Done.")
+        local.start("Note what I like.")
+        eventually(lambda asked=asked: len(model.requests) > asked)
+        notes.write_text(mine)
+        saved.set()
+        if choice:
+            expect(page.locator("#question h3")).to_contain_text('"- peanuts" would stand under')
+            local.press(choice, "#question")
+        expect(page.locator("#send")).to_be_visible()
+        assert notes.read_text() == wanted
+    assert "taken back" in model.requests[-1]["messages"][-1]["content"]
+
+
 def test_a_line_that_both_add_under_different_headings_is_kept_twice(local, model, home):
     diary, saved = home / "DIARY.md", threading.Event()
     heading, line = MONDAY.splitlines(keepends=True)

@@ -42,7 +42,9 @@ def test_only_the_token_signs_in_and_only_the_labs_own_page_is_answered(serve):
     def status(body="{}", **headers):
         return owner.http("POST", "/api/settings", body, **headers).status
 
-    assert status(Origin=f"http://{owner.address.netloc}") == status(Host="localhost:1") == 200
+    page, agent = f"http://{owner.address.netloc}", next(owner.events())["agent"]
+    assert status(Origin=page, **{"Tyke-Agent": agent}) == status(Host="localhost:1") == 200
+    assert status(Origin=page) == status(**{"Tyke-Agent": "another"}) == 409
     assert status(Host="example.test") == status(Host="192.0.2.1") == status(Host="[") == 403
     assert status(Origin="http://127.0.0.1:1") == status(Origin="null") == 403
     assert status(**{"Content-Type": "text/plain"}) == 415

@@ -18,6 +18,7 @@ from tyke.core.codec import Redact
 from tyke.core.errors import UsageError
 from tyke.core.json_store import JsonStore
 from tyke.frontends.cli.flags import add_run_flags, options_from
+from tyke.frontends.lab import carried
 from tyke.frontends.lab.deployment import BLANK_AGENT, private_folder
 from tyke.frontends.lab.folder import AgentFolder
 from tyke.frontends.lab.settings import KEYS
@@ -55,6 +56,7 @@ def main(args: argparse.Namespace) -> int:
     if args.export:
         from tyke.frontends.lab.export import export
 
+        options = carried.into_site(home, root, options, screen.emit)
         export(args.export.expanduser(), options, starter, args.password, args.pyodide, screen.emit)
         print(args.export)
         screen.say("Put that folder on any static host, under any path.")
@@ -68,7 +70,13 @@ def main(args: argparse.Namespace) -> int:
     names = ["localhost", *(args.allow_name or ())]
     who: auth.Owner | auth.Workshop
     if args.password:
-        who = auth.Workshop(args.password.strip(), options, starter)
+        options = carried.into_workshop(home, options, screen.emit) if args.agent else options
+        who = auth.Workshop(
+            args.password.strip(),
+            options,
+            starter,
+            lambda text: screen.say(f"For a visitor: {text}", "error", "red"),
+        )
         names += [host, machine := socket.gethostname(), f"{machine}.local"]
         note = f"A workshop. The visitors' agents are kept in {who.root}."
     else:

@@ -6,7 +6,7 @@ import re
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tyke.agent.packaging import PackedFile
@@ -22,6 +22,7 @@ WRONG_GUESS_SECONDS = 1.0
 MAX_VISITORS = 500
 CODE_ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for another
 CODE_LENGTH = 12
+SIGNED_OUT = "signed-out"  # in `devices/ID`, in place of a folder's name
 
 Cookies = Mapping[str, str]
 
@@ -56,7 +57,14 @@ class Workshop:
 
     cookie_name = "tyke-workshop"  # with no port in it, so that the server can move
 
-    def __init__(self, password: str, options: Options, starter: Mapping[str, PackedFile]) -> None:
+    def __init__(
+        self,
+        password: str,
+        options: Options,
+        starter: Mapping[str, PackedFile],
+        tell_host: Callable[[str], None],
+    ) -> None:
+        self._tell_host = tell_host
         self._password, self._options, self._starter = password, options, starter
         self.root = paths.private(paths.data_dir() / "workshop").resolve()
         self.labs: dict[Path, Lab] = {}
@@ -78,7 +86,8 @@ class Workshop:
                 raise
         # A browser keeps its token, which may also be its key to a workshop with another password.
         token = cookies.get(self.cookie_name, "")
-        token = token if re.fullmatch(r"[\w-]{32}", token, re.ASCII) else secrets.token_urlsafe(24)
+        if not re.fullmatch(r"[\w-]{32}", token, re.ASCII) or self._name(token) == SIGNED_OUT:
+            token = secrets.token_urlsafe(24)
         if folder := recovered or self._folder(cookies):
             write_atomic(self.root / "devices" / self._id(token), folder.name.encode())
         elif len(self.labs) >= MAX_VISITORS:
@@ -87,6 +96,11 @@ class Workshop:
             paths.private(self.root / self._id(token))
         return token
 
+    def sign_out(self, cookies: Cookies) -> None:
+        """The browser's token is void from now on. The recovery code still opens the agent."""
+        device = self.root / "devices" / self._id(cookies[self.cookie_name])
+        write_atomic(device, SIGNED_OUT.encode())
+
     def lab(self, cookies: Cookies) -> Lab | None:
         if not (folder := self._folder(cookies)):
             return None
@@ -94,15 +108,26 @@ class Workshop:
             if folder not in self.labs:
                 home, private, code = folder / "agent", folder / "private", _recovery_code(folder)
                 self.labs[folder] = Lab(
-                    Deployment("workshop", home, private, self._options, self._starter, code)
+                    Deployment(
+                        "workshop",
+                        home,
+                        private,
+                        self._options,
+                        self._starter,
+                        code,
+                        self._tell_host,
+                    )
                 )
             return self.labs[folder]
 
     def _folder(self, cookies: Cookies) -> Path | None:
-        id = self._id(cookies.get(self.cookie_name, ""))
-        device = self.root / "devices" / id
-        folder = self.root / (device.read_text() if device.exists() else id)
+        folder = self.root / self._name(cookies.get(self.cookie_name, ""))
         return folder if folder.is_dir() else None
+
+    def _name(self, token: str) -> str:
+        """Of the folder that the token opens."""
+        device = self.root / "devices" / self._id(token)
+        return device.read_text() if device.exists() else device.name
 
     def _recover(self, code: str) -> Path:
         given = re.sub(r"[\W_]", "", code).upper()

@@ -88,8 +88,9 @@ class BrowserTransport:
             )
             web.warn(refusal)  # the model may not pass it on
             return ToolError(refusal)
+        plain = " If it has no TLS, use http://." if url.startswith("https:") else ""
         return ModelError(
-            f"Cannot reach {shown(url)} from this browser ({cause}).\n"
+            f"Cannot reach {shown(url)} from this browser ({cause}).{plain}\n"
             "Check that it is running and lets this page call it. For Ollama, start it with "
             f"OLLAMA_ORIGINS={self._bridge.origin}",
             "outage",

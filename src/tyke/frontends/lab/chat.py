@@ -1,7 +1,6 @@
 """Runs the lab's turns in the background, one at a time, and reports them to the page."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
@@ -9,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from tyke.agent.session import Session
-from tyke.core.codec import Redact, encode
+from tyke.core.codec import Redact, encode, redacted
 from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import (
     Answer,
@@ -26,15 +25,15 @@ from tyke.core.handle import RunHandle
 from tyke.core.messages import Json, Message, ToolCall
 from tyke.core.model import Model
 from tyke.extensions import journey
-from tyke.frontends.lab import sessions
+from tyke.frontends.lab import documents, sessions
+from tyke.frontends.lab.changes import LabUndo
 from tyke.frontends.lab.deployment import Deployment
 from tyke.frontends.lab.edits import ConcurrentEdits
 from tyke.frontends.lab.extension import LabExtension
 from tyke.frontends.lab.settings import LabSettings
 from tyke.frontends.lab.transcript import PageLog
 from tyke.frontends.lab.xray import RequestTrace, TracedModel, TracedTransport
-from tyke.safety.undo import UndoHistory, UndoStep
-from tyke.safety.workspace import Workspace
+from tyke.safety.undo import UndoStep
 
 HOST_CAN_READ = "Here that means stored on the host's machine, where they can read it."
 
@@ -61,6 +60,7 @@ class LabChat:
         self._session: Session | None = None
         self._call: ToolCall | None = None  # the latest to start
         self._question: Json = {}  # what the page is told beside the open Question
+        self._sending: list[str] = []  # the documents that go with this turn's message
         self._started = self._last_output = 0.0
 
     @property
@@ -72,6 +72,7 @@ class LabChat:
         return {
             "busy": self.busy,
             "unsent": self._transcript.unsent,
+            "attached": [name for name in self._attached() if name not in self._sending],
             "question": encode(question) | self._question if question and self._question else None,
             "elapsed": now - self._started if self.busy else 0,
             "silent": now - self._last_output if self.busy else 0,
@@ -88,7 +89,8 @@ class LabChat:
         self.trace.turn += 1
         self.edits.start_turn()
         self._transcript.start_turn(session.redact(text))
-        job = partial(self._run, session, settings, text)
+        self._sending = self._attached()
+        job = partial(self._run, session, settings, text, list(self._transcript.news))
         self._handle = RunHandle(job, listener=self._on_event, token=self._deployment.token)
         self._handle.start(self._deployment.spawn)
 
@@ -107,7 +109,6 @@ class LabChat:
     def clear(self) -> None:
         self._transcript.clear()
         self.trace.clear()
-        self.changes.clear()
         self._models, self.model_name = {}, ""
 
     def redact_history(self, redact: Redact) -> None:
@@ -115,12 +116,20 @@ class LabChat:
         self._transcript.redact(redact, self._session.conversation if self._session else None)
         self.trace.redact(redact)
 
-    def _run(self, session: Session, settings: LabSettings, text: str, io: RunIO) -> None:
+    def _attached(self) -> list[str]:
+        home = self._deployment.home
+        return [name for name in self._transcript.attached if (home / name).is_file()]
+
+    def _run(
+        self, session: Session, settings: LabSettings, text: str, news: list[str], io: RunIO
+    ) -> None:
         step = self.changes.new_step(session.workspace, session.redact(text))
         step_id, io = step.id, replace(io, wordings=self._deployment.wordings)
+        extension = LabExtension(self._deployment, self.edits, step, news)
         try:
             with closing(session.resources.shared), closing(session), closing(step):
-                end = self._equipped(session, settings, step).run(text, io)
+                equipped = self._equipped(session, settings, step, extension)
+                end = equipped.run(documents.compose(equipped, text, self._sending, io), io)
         except Exception as error:  # whatever it is, the page must not wait for ever
             said = f"Unexpected {error!r}."
             if isinstance(error, TykeError):
@@ -130,17 +139,23 @@ class LabChat:
         with self._lock:
             try:
                 self._transcript.keep_partial(session.redact)
+                messages = session.conversation.messages
+                if end.status == "done" and (sources := extension.sources(messages[-1])):
+                    self._transcript.add(redacted(sources, session.redact))
                 if end.changed:
                     self.changes.show(step_id)
             except TykeError as error:
                 self._transcript.add(encode(Notice(f"This turn has no Undo. {error}", "warn")))
             finally:
                 self._handle, self._session, self._question = None, None, {}
+                self._sending = []
                 said = self._deployment.for_the_page(end.error)
                 self._transcript.end_turn(replace(end, error=said))
                 self._changed()
 
-    def _equipped(self, session: Session, settings: LabSettings, step: UndoStep) -> Session:
+    def _equipped(
+        self, session: Session, settings: LabSettings, step: UndoStep, extension: LabExtension
+    ) -> Session:
         """`session` with this turn's model, undo step and extension."""
         key = (*settings.values.items(), session.agent.model, session.agent.fallback)
         model = self._models.get(key) or sessions.choose_model(self._deployment, settings, session)
@@ -149,7 +164,7 @@ class LabChat:
             conversation=session.conversation,
             model=TracedModel(model, self.trace),
             host=replace(session.host, step=lambda: step),
-            extensions=[LabExtension(self._deployment, self.edits, step)],
+            extensions=[extension],
         )
 
     def _on_event(self, event: Event | Question) -> None:
@@ -185,44 +200,3 @@ class LabChat:
     def _on_address(self) -> None:
         with self._lock:
             self._changed()
-
-
-class LabUndo:
-    """The local lab shares its steps with `tyke undo`. A guest has a store of their own."""
-
-    def __init__(self, deployment: Deployment, transcript: PageLog) -> None:
-        self._transcript = transcript
-        self._store = deployment.private / "undo" if deployment.guest else None
-        # The lab's chat has no id, unlike a terminal's run in the same folder.
-        self._history = UndoHistory(deployment.home, store=self._store, conversation="")
-
-    def new_step(self, workspace: Workspace, prompt: str) -> UndoStep:
-        # Nothing lists a guest's steps, so their prompts need not be stored twice.
-        return UndoStep(workspace, "A turn" if self._store else prompt, store=self._store)
-
-    def show(self, id: str, note: str = "") -> bool:
-        """Add or redraw a step's card. False if the store has no such step."""
-        step = next((step for step in self._history.steps() if step.id == id), None)
-        if step:
-            folders = {path.rpartition("/")[0] for path in step.paths}  # their files name them
-            files = [path for path in step.paths if path not in folders]
-            card = {"id": id, "paths": files, "undone": step.undone, "note": note}
-            self._transcript.add({"type": "changes", **card})
-        return step is not None
-
-    def diff(self, id: str) -> str:
-        return self._history.diff(step=id)
-
-    def restore(self, id: str, *, undo: bool) -> None:
-        """With no `id`, the step that is next in that direction."""
-        report = (self._history.undo if undo else self._history.redo)(id or None)
-        left = report.left.items() if report else ()
-        notes = [f"{path} was left alone: {why}." for path, why in left]
-        notes += report.notes if report else ()
-        if not self.show(report.step.id if report else id, "\n".join(notes)):
-            raise UsageError(f"There is nothing to {'undo' if undo else 'redo'}.")
-
-    def clear(self) -> None:
-        """Without their cards, a guest's steps are out of reach."""
-        if self._store:
-            shutil.rmtree(self._store, ignore_errors=True)

@@ -67,10 +67,16 @@ class Deployment:
         default_factory=BLANK_AGENT.copy
     )  # a new agent's files
     recovery_code: str = ""  # with which a workshop's visitor signs in from another browser
+    tell_host: Callable[[str], None] = lambda text: None  # of what only a workshop's host can mend
 
     spawn: Callable[[Callable[[], None]], object] = _on_thread
     token: Callable[[], CancelToken] = CancelToken
     transport: Transport | None = None
+
+    @property
+    def agent_id(self) -> str:
+        """How a page names its agent. A cookie cannot, as all of a browser's tabs share it."""
+        return hashlib.sha256(bytes(self.private)).hexdigest()[:16]
 
     @property
     def guest(self) -> bool:

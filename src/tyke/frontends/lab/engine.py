@@ -4,36 +4,47 @@ import base64
 import inspect
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
 
 from tyke.agent import packaging
 from tyke.core import paths
+from tyke.core.atomic import write_atomic
 from tyke.core.codec import encode
 from tyke.core.errors import TykeError, UsageError
-from tyke.core.json_store import JsonStore
 from tyke.core.messages import Json, user
+from tyke.documents.read import read as read_document
 from tyke.extensions import skills
 from tyke.extensions.journey import take_choice
 from tyke.extensions.journey.steps import Journey
-from tyke.frontends.lab import folder, readonly_files, view
+from tyke.frontends.lab import documents, folder, readonly_files, view
 from tyke.frontends.lab.chat import LabChat
 from tyke.frontends.lab.deployment import MADE_BY_LAB, Deployment
+from tyke.frontends.lab.drafts import Drafts
+from tyke.frontends.lab.merge import merge
 from tyke.frontends.lab.sessions import secrets_of
 from tyke.frontends.lab.settings import LabSettings
 from tyke.frontends.lab.transcript import PageLog
 from tyke.safety import undo
+from tyke.safety.diff import unified
 from tyke.safety.secrets import Secrets
+from tyke.spec import agent_file
 
 PageListener = Callable[[Json], None]
 MAX_MESSAGE = 200_000
 
 # The methods that a page may call. Each takes text, and returns an object or nothing. After a
 # command, every page gets the new state.
-QUERIES = "read source diff xray settings abilities download keep_draft".split()
+FILE_QUERIES = "read read_bytes passage".split()  # they can be slow, so they take no lock
+QUERIES = [
+    *FILE_QUERIES,
+    *"source diff xray settings abilities download keep_draft newest_draft mentions".split(),
+]
 COMMANDS = (
-    "send answer stop clear journey undo redo save delete rename add_document install "
-    "choose keep_secret drop_secret upload restart"
+    "send answer stop clear journey undo redo save delete rename add_document detach install "
+    "save_settings choose keep_secret drop_secret upload restart"
 ).split()
 
 
@@ -60,7 +71,7 @@ class Lab:
             wanted = inspect.signature(method).parameters
             if args.keys() != wanted.keys() or not all(isinstance(v, str) for v in args.values()):
                 raise UsageError(f"{name} takes this text: {', '.join(wanted) or 'none'}.")
-            with self._lock:
+            with nullcontext() if name in FILE_QUERIES else self._lock:
                 result: Json = method(**args) or {}
                 if name in COMMANDS:
                     self._changed()
@@ -116,8 +127,12 @@ class Lab:
         if not (stage := journey.current()) or stage.id != step or choice not in stage.choices:
             raise UsageError("That question is closed.")
         self._greet()
-        said = take_choice(journey, stage, choice)
         self._transcript.add(encode(user(choice.capitalize())))
+        if choice == "yes":
+            self.install(stage.skill)
+        else:
+            self._transcript.tell(f'chose not to answer "{stage.question}"')
+        said = take_choice(journey, stage, choice)
         self._transcript.add({"type": "greeting", "text": said})
 
     def stop(self) -> None:
@@ -126,12 +141,17 @@ class Lab:
     def clear(self) -> None:
         self._check_idle()
         self.chat.clear()
+        self.chat.changes.clear()
 
     def xray(self) -> Json:
         return {"steps": self.chat.trace.redacted(self._secrets.redact)}
 
-    def keep_draft(self, name: str, text: str) -> None:
-        self._drafts.set(name, text)
+    def keep_draft(self, name: str, text: str, was: str) -> None:
+        self._drafts.set(name, text, was)
+        self._publish({"type": "draft", "name": name})
+
+    def newest_draft(self, name: str, text: str) -> Json:
+        return {"text": self._drafts.newest(name, text)}
 
     # What a turn did to the files.
 
@@ -149,35 +169,68 @@ class Lab:
     # The files.
 
     def read(self, path: str) -> Json:
-        if self.folder.is_editable(path):
-            return {"text": self.folder.read(path), "editable": True}
-        return {"text": self.folder.preview(path), "editable": False}
+        if kind := self.folder.picture_type(path):
+            return {"text": "", "editable": False, "picture": kind}
+        if not self.folder.is_editable(path):
+            return {"text": self.folder.preview(path), "editable": False}
+        return {"text": self.folder.read(path), "editable": True}
+
+    def read_bytes(self, path: str) -> Json:
+        return {"data": base64.b64encode(self.folder.data(path)).decode()}
+
+    def passage(self, path: str, page: str, line: str, quote: str) -> Json:
+        document = read_document(self.folder.path(path), path)
+        return documents.passage(document, max(int(page), 0), max(int(line), 1), quote)
 
     def source(self, path: str) -> Json:
         return {"text": readonly_files.read(path)}
 
     def save(self, path: str, text: str, base: str) -> Json:
+        """Writes `text`, an edit of `base`, along with whatever has changed in the file since.
+
+        If there is a `doubt` about that, nothing is written, and the page must ask.
+        """
+        if max(len(text.encode()), len(base)) > agent_file.LARGEST or "\0" in text:
+            raise UsageError(f"A file must be text, of {agent_file.LARGEST // 10**6} MB at most.")
         if self.deployment.guest and len(text) >= len(base):
             self.folder.check_size()
-        saved = self.folder.save(path, text, base)
-        self.chat.edits.saved(path, saved)
-        return {"text": saved}
+        theirs = self.folder.read(path) if self.folder.path(path).exists() else base
+        text, doubt = merge(base, text, theirs, independent=True)
+        if doubt:
+            diff = unified(path, theirs.encode(), text.encode())
+            return {"text": text, "doubt": doubt, "theirs": theirs, "diff": diff}
+        self.folder.write(path, text)
+        self.chat.edits.saved(path, text)
+        self._transcript.tell(f"edited {path}")
+        return {"text": text}
 
     def delete(self, path: str) -> None:
-        self.folder.path(path).unlink(missing_ok=True)
+        if (file := self.folder.path(path)).exists():
+            with self._change(f"deleted {path}", file):
+                file.unlink()
 
     def rename(self, path: str, to: str) -> None:
-        self.folder.rename(path, to)
+        with self._change(f"renamed {path} to {to}", *map(self.folder.path, (path, to))):
+            self.folder.rename(path, to)
 
     def add_document(self, name: str, data: str) -> Json:
-        path = self.folder.add_document(name, base64.b64decode(data))
+        """It also goes with the next message."""
+        content = base64.b64decode(data)
+        path = self.folder.document_name(name, content)
+        with self._change(f"added {path}", file := self.folder.path(path)):
+            write_atomic(file, content)
+        self._transcript.attach([*self._transcript.attached, path])
         return {"path": path, "warning": self.folder.why_unsearchable(path)}
+
+    def detach(self, path: str) -> None:
+        self._transcript.attach([name for name in self._transcript.attached if name != path])
 
     def abilities(self) -> Json:
         return view.abilities(self.deployment)
 
     def install(self, id: str) -> None:
-        skills.install(self.deployment.home, id)
+        with self._change(f"installed your skill {id}", self.folder.path(f"skills/{id}.md")):
+            skills.install(self.deployment.home, id)
 
     def download(self) -> Json:
         name, (files, masked) = (
@@ -189,7 +242,9 @@ class Lab:
 
     def upload(self, data: str) -> None:
         self._check_wipeable()
-        self.folder.replace(folder.unpack(base64.b64decode(data)))
+        files = folder.unpack(base64.b64decode(data))
+        with self.chat.changes.recording("The user uploaded an agent", None):
+            self.folder.replace(files)
         self.chat.clear()
 
     # The settings.
@@ -197,9 +252,20 @@ class Lab:
     def settings(self) -> Json:
         return view.settings(self.deployment, self._settings, self._secrets)
 
-    def choose(self, name: str, value: str) -> None:
-        self._settings.set(name, value)
+    def mentions(self, text: str) -> Json:
+        """The page asks before it stores a secret that would rewrite the chat."""
+        return {"count": self._transcript.mentions(text.strip())}
+
+    def save_settings(self, values: str, secret_name: str, secret_value: str) -> None:
+        """All of it or none. `values` is a form's encoding of the settings that change."""
+        checked = self._settings.checked(dict(parse_qsl(values, keep_blank_values=True)))
+        if secret_name or secret_value:
+            self.keep_secret(secret_name, secret_value)
+        self._settings.write(checked)
         self.chat.redact_history(self._secrets.redact)
+
+    def choose(self, name: str, value: str) -> None:
+        self.save_settings(urlencode({name: value}), "", "")
 
     def keep_secret(self, name: str, value: str) -> None:
         self._secrets.set(name.strip(), value.strip())
@@ -232,6 +298,18 @@ class Lab:
 
     def _redact(self, text: str) -> str:
         return self._secrets.redact(text)
+
+    @contextmanager
+    def _change(self, deed: str, *files: Path) -> Iterator[None]:
+        """For what a button does to `files`. The agent is told, and it gets a card with Undo."""
+        if self.chat.busy:  # the turn may hold undo's store, and be waiting for our lock
+            yield
+        else:
+            self._greet()
+            with self.chat.changes.recording(f"The user {deed}", files) as step:
+                yield
+            self.chat.changes.show(step, downloads=False)
+        self._transcript.tell(deed)
 
     def _check_idle(self) -> None:
         if self.chat.busy:
@@ -268,22 +346,3 @@ class Lab:
     def _publish(self, event: Json) -> None:
         for listener in self._listeners:
             listener(event)
-
-
-MAX_CHARACTERS = 5_000_000
-
-
-class Drafts:
-    """What is typed on the page but not yet sent or saved."""
-
-    def __init__(self, folder: Path) -> None:
-        self._store = JsonStore(folder / "drafts.json")
-        self.values: dict[str, str] = self._store.read()
-
-    def set(self, name: str, text: str) -> None:
-        """The page chooses the names. Empty text deletes the draft."""
-        values = {key: each for key, each in (self.values | {name: text}).items() if each}
-        if sum(map(len, [*values, *values.values()])) > MAX_CHARACTERS:
-            raise UsageError("There is too much unsaved text to keep. Save some files.")
-        self._store.write(values)
-        self.values = values

@@ -25,14 +25,14 @@ PARTS = [
 ]
 # The fields of Options that the site carries, and those that are only for the export itself.
 CARRIED = "model provider tool_mode mode system tools allow_hosts max_turns".split()
-CARRIED += "think temperature window options".split()
+CARRIED += "think temperature window options keys".split()  # `keys` holds only addresses
 NOT_FOR_THE_SITE = "agent cwd offline debug priced".split()
 FLAGS = {"sandbox": "--no-sandbox", "log": "--no-log"}  # where the field's name is not the flag's
 # A static host sends no policy, so the page states its own.
 POLICY = (
     '<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; '
-    "script-src 'self'; worker-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; "
-    "form-action 'none'; base-uri 'none'\">"
+    "script-src 'self'; worker-src 'self'; style-src 'self'; font-src 'self'; "
+    "img-src 'self' data:; form-action 'none'; base-uri 'none'\">"
 )
 
 
@@ -44,7 +44,10 @@ def export(
     pyodide: Path | None,
     emit: Emit,
 ) -> None:
-    """`starter` is the agent with which each visitor starts. An earlier export is written over."""
+    """`starter` is the agent with which each visitor starts. An earlier export is written over.
+
+    `options` are those that `carried.into_site` gave.
+    """
     taken = target.exists() and (target.is_file() or any(target.iterdir()))
     if taken and not (target / "tyke.zip").is_file():
         raise UsageError(f"{target} holds other files. Name a new or empty folder.")
@@ -66,7 +69,7 @@ def export(
         f.name: f.read_bytes()
         for f in resources.files("tyke.frontends.lab").joinpath("page").iterdir()
     }
-    del page["sign-in.html"]
+    del page["sign-in.html"], page["events.js"]
     page["index.html"] = (
         page["index.html"]
         .replace(b'data-engine="server"', b'data-engine="worker"')

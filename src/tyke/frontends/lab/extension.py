@@ -1,10 +1,10 @@
-"""What the lab adds to a run: merging of concurrent edits, documents, and a guest's limits."""
+"""What the lab adds to a run: news of the page, merging, sources, and a guest's limits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tyke.core.events import Notice
-from tyke.core.messages import Context, Message, ToolCall, ToolResult
+from tyke.core.messages import Context, Json, Message, ToolCall, ToolResult
 from tyke.core.model import Request
 from tyke.core.text import listed
 from tyke.extensions import skills
@@ -21,15 +21,36 @@ IN_A_BROWSER = (
     "These do: ntfy, Discord and Slack webhooks, Telegram, GitHub, Open-Meteo. "
     "These need the local lab (tyke lab) and proxy: true: Notion, Resend, Linear."
 )
+MAX_NEWS = 30
+SHOWN_PASSAGES = 3  # of each search
 
 
 class LabExtension(Extension):
-    def __init__(self, deployment: Deployment, edits: ConcurrentEdits, step: UndoStep) -> None:
+    def __init__(
+        self, deployment: Deployment, edits: ConcurrentEdits, step: UndoStep, news: Sequence[str]
+    ) -> None:
         self._deployment, self._edits, self._step = deployment, edits, step
         self._folder = AgentFolder(deployment.home)
+        self._news = news
+        self._found: list[Json] = []
+
+    def sources(self, answer: Message) -> Json | None:
+        """The page's event: what the answer cites, or else the passages that its searches gave."""
+        files, cited = self._folder.listing(), (answer.provider_data or {}).get("sources")
+        places = {
+            (place["path"], place["page"], place["line"]): place
+            for place in (self._found if cited is None else cited)
+            if any(f"{place['path']}/".startswith(f"{name}/") for name in files)  # or in an archive
+        }
+        if not places:
+            return None
+        return {"type": "sources", "cited": cited is not None, "places": [*places.values()]}
 
     def turn_context(self, context: ToolContext, message: Message) -> Iterable[Context]:
-        """Names the documents whenever the conversation does not yet name them all."""
+        """What the person did on the page, and the documents if they are not all named yet."""
+        if self._news:
+            deeds = "".join(f"\n- {deed}" for deed in self._news[-MAX_NEWS:])
+            yield Context(f"(Since your last reply, the user:{deeds})", source="the page")
         names = [name for name in self._folder.listing() if name.startswith(f"{DOCUMENTS}/")]
         note = f"(The user gave you these documents, to search and read: {listed(names, 20)}.)"
         said = (part for old in context.run.conversation.messages for part in old.parts)
@@ -37,7 +58,6 @@ class LabExtension(Extension):
             yield Context(note, source="documents")
 
     def before_request(self, context: ToolContext, request: Request) -> Request:
-        self._edits.before_request()
         makes_skills = any(tool.name == "create_skill" for tool in request.tools)
         if self._deployment.kind == "hosted" and makes_skills:
             return replace(request, sections=[*request.sections, ("the hosted lab", IN_A_BROWSER)])
@@ -59,8 +79,14 @@ class LabExtension(Extension):
         text = result.text
         if result.status != "ok":
             text = self._deployment.for_the_page(text)
-        whole = call.name == "write_file"
-        for name in self._edits.merge_into(result.changed, self._step, context.run, whole=whole):
-            context.run.emit(Notice(f"You both changed {name}, so both changes are kept."))
-            text += f"\n(The user changed {name} meanwhile. It now holds their changes too.)"
+        for found in getattr(result.data, "passages", ())[:SHOWN_PASSAGES]:
+            place = {"path": found.path, "line": found.line, "page": found.page}
+            self._found.append(place | {"quote": found.text})
+        for name, both in self._edits.merge_into(result.changed, self._step, context.run).items():
+            if both:
+                context.run.emit(Notice(f"You both changed {name}, so both changes are kept."))
+                text += f"\n(The user changed {name} meanwhile. It now holds their changes too.)"
+            else:
+                context.run.emit(Notice(f"You both changed {name}, and your version is kept."))
+                text += f"\n(The user changed {name} meanwhile, so your change was taken back.)"
         return replace(result, text=text)

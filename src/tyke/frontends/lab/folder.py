@@ -7,7 +7,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 from tyke.agent import packaging
@@ -16,11 +16,10 @@ from tyke.core.atomic import write_atomic
 from tyke.core.codec import Redact
 from tyke.core.encoding import decode
 from tyke.core.errors import UsageError
-from tyke.documents.read import read
+from tyke.documents.read import HEAD, image_type, read
 from tyke.documents.read.document import DocumentError
 from tyke.documents.write import require_fitting_name, require_text_name
 from tyke.extensions.journey.steps import PROGRESS
-from tyke.frontends.lab.merge import merge
 from tyke.spec import agent_file
 from tyke.tools.builtin.replace import like
 
@@ -64,6 +63,18 @@ class AgentFolder:
         data = path.read_bytes()
         return not data.startswith(b"%PDF-") and "\0" not in decode(data).text
 
+    def data(self, name: str) -> bytes:
+        if (path := self.path(name)).stat().st_size > MAX_BYTES:
+            raise UsageError(f"{name} is over {MAX_BYTES // 10**6} MB, too large for the page.")
+        return path.read_bytes()
+
+    def picture_type(self, name: str) -> str | None:
+        """Its media type, if it is a PNG, JPEG, GIF or WebP."""
+        if not (path := self.path(name)).is_file():
+            return None
+        with path.open("rb") as file:
+            return image_type(file.read(HEAD))
+
     def preview(self, name: str) -> str:
         """The start of the text that the agent would read in a file that is not editable."""
         shown = ""
@@ -76,25 +87,23 @@ class AgentFolder:
         return shown
 
     def why_unsearchable(self, name: str) -> str:
-        """Empty if the file has text near its start."""
+        """Empty if the file is a picture, or has text near its start."""
+        if self.picture_type(name):
+            return ""
         try:
             pages = read(self.path(name), name).pages
             if any(pages[at].strip() for at in range(min(len(pages), 3))):
                 return ""
         except DocumentError as error:
             return f"The agent cannot search it: it {error.reason}"
-        return "No text was found at its start. If it is a scan, the agent cannot search it."
+        return "No text was found at its start, so the agent may not be able to search it."
 
-    def save(self, name: str, text: str, base: str) -> str:
-        """Write `text`, an edit of `base`, along with whatever has changed in the file since."""
+    def write(self, name: str, text: str) -> None:
+        """In the encoding, and with the line ends, that the file has."""
         path = self.path(name)
-        if max(len(text.encode()), len(base)) > agent_file.LARGEST or "\0" in text:
-            raise UsageError(f"A file must be text, of {agent_file.LARGEST // 10**6} MB at most.")
-        text = merge(base, text, self.read(name), independent=True) if path.exists() else text
         old = path.read_bytes() if path.exists() else b""
         require_text_name(name, old, text.encode())
         write_atomic(path, like(old, text))
-        return text
 
     def rename(self, name: str, to: str) -> None:
         source, target = self.path(name), self.path(to)
@@ -107,16 +116,14 @@ class AgentFolder:
         target.parent.mkdir(parents=True, exist_ok=True)
         source.rename(target)
 
-    def add_document(self, name: str, data: bytes) -> str:
-        """Returns its path. It gets a number if another file has its name."""
+    def document_name(self, name: str, data: bytes) -> str:
+        """Where a dropped file goes. It gets a number if another file has its name."""
         self.check_size(len(data))
         given = Path(name.replace("\\", "/").rpartition("/")[2].lstrip("."))
-        for number in count(1):
-            suffix = f" ({number})" * (number > 1) + given.suffix
-            path = self.path(f"{DOCUMENTS}/{given.stem}{suffix}")
-            if not path.exists() or (path.is_file() and path.read_bytes() == data):
-                break
-        write_atomic(path, data)
+        path, number = self.path(f"{DOCUMENTS}/{given}"), 1
+        while path.exists() and not (path.is_file() and path.read_bytes() == data):
+            number += 1
+            path = self.path(f"{DOCUMENTS}/{given.stem} ({number}){given.suffix}")
         return f"{DOCUMENTS}/{path.name}"
 
     def check_size(self, *adding: int) -> None:

@@ -15,7 +15,7 @@ CODE = {
     "code/prompt.py": "agent/prompt.py",
     "code/journey.py": "extensions/journey/steps.py",
     "code/skill_runner.py": "extensions/skills/runner.py",
-    **{f"code/skills/{id}.md": f"tools/skills/ready/{id}.md" for id in skills.BUNDLED},
+    **{f"code/skills/{id}.md": f"extensions/skills/ready/{id}.md" for id in skills.BUNDLED},
 }
 
 

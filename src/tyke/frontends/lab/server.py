@@ -36,6 +36,8 @@ DEFAULT_PORT = 3000
 MAX_BODY = MAX_BYTES * 3 // 2  # a file, in base64
 POLL_SECONDS = 1  # between checks for files that another program changed
 COOKIE_SECONDS = 30 * 86_400
+AGENT_HEADER = "Tyke-Agent"
+OTHER_AGENT = "This tab shows another agent than the one that is open now. Reload the page."
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "font-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -86,6 +88,7 @@ class Site:
             Route("/", self.page),
             Route("/", self.sign_in, methods=["POST"]),
             Route("/api/events", self.events),
+            Route("/api/sign_out", self.sign_out, methods=["POST"]),
             Route("/api/{name}", self.call, methods=["POST"]),
             Route("/{name}", self.asset),
         ]
@@ -110,6 +113,15 @@ class Site:
             return self._sign_in_page(401 if isinstance(error, SignInError) else 503, str(error))
         return self._signed_in(token)
 
+    async def sign_out(self, request: Request) -> Response:
+        await self._named_lab(request)
+        if not isinstance(self._auth, Workshop):
+            raise HTTPException(404)
+        self._auth.sign_out(request.cookies)
+        response = Response("{}", media_type="application/json")
+        response.delete_cookie(self._auth.cookie_name)
+        return response
+
     def asset(self, request: Request) -> Response:
         name = request.path_params["name"]
         if name not in self._files or name.endswith(".html"):
@@ -117,10 +129,7 @@ class Site:
         return self._file(name, request)
 
     async def call(self, request: Request) -> Response:
-        lab = await self._lab(request)
-        if request.headers.get("content-type") != "application/json":  # no form can send this
-            raise HTTPException(415, "Send JSON.")
-        args = None
+        lab, args = await self._named_lab(request), None
         with suppress(ValueError):
             args = bounded_json.loads(await _body(request, MAX_BODY))
         if not isinstance(args, dict):
@@ -144,6 +153,8 @@ class Site:
                     try:
                         event = await asyncio.wait_for(queue.get(), POLL_SECONDS)
                     except TimeoutError:
+                        if await run_in_threadpool(self._auth.lab, request.cookies) is not lab:
+                            return  # signed out
                         await run_in_threadpool(lab.refresh)
                         yield ":\n\n"  # a write is how we learn that the page has gone
                     else:
@@ -158,6 +169,16 @@ class Site:
         lab = await run_in_threadpool(self._auth.lab, request.cookies)
         if lab is None:
             raise HTTPException(401, "You are signed out. Reload the page.")
+        return lab
+
+    async def _named_lab(self, request: Request) -> Lab:
+        """A page must name the agent that it shows. A program, which sends no Origin, need not."""
+        lab, headers = await self._lab(request), request.headers
+        if headers.get("content-type") != "application/json":  # no form can send this
+            raise HTTPException(415, "Send JSON.")
+        named = headers.get(AGENT_HEADER)
+        if named != lab.deployment.agent_id and (named or "origin" in headers):
+            raise HTTPException(409, OTHER_AGENT)
         return lab
 
     def _signed_in(self, token: str) -> Response:

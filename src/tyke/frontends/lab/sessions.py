@@ -12,6 +12,7 @@ from tyke.core.errors import ModelError, ToolError, UsageError
 from tyke.core.messages import Json
 from tyke.core.model import Model
 from tyke.frontends.lab.deployment import Deployment
+from tyke.frontends.lab.hosts_model import HostsModel
 from tyke.frontends.lab.settings import KEYS, LabSettings
 from tyke.models.http import Transport
 from tyke.models.registry import ModelChoice, open_model
@@ -74,6 +75,9 @@ def choose_model(deployment: Deployment, settings: LabSettings, session: Session
         return open_model(
             ModelChoice(own, offline=options.offline, setting=setting, transport=transport)
         )
+    if deployment.kind == "workshop":
+        tell_host, redact = deployment.tell_host, session.secrets.redact
+        return HostsModel(lambda: session.model, lambda text: tell_host(redact(text)))
     if deployment.kind == "hosted" and not (options.model or options.provider):
         raise ModelError("Choose a model in Settings first.", "missing")
     return session.model

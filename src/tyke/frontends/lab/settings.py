@@ -1,6 +1,7 @@
 """What a person has set on the Settings page: the model, its key and address, and local hosts."""
 
 import re
+from collections.abc import Mapping
 
 from tyke.core.errors import UsageError
 from tyke.core.json_store import JsonStore
@@ -32,14 +33,17 @@ class LabSettings:
     def hosts(self) -> tuple[str, ...]:
         return tuple(self.values.get("hosts", "").replace(",", " ").split())
 
-    def set(self, name: str, value: str) -> None:
-        """An empty value removes the setting."""
-        value = value.strip()
-        if name not in self.names:
-            raise UsageError(f"{name} cannot be set in this lab.")
-        if value:
-            self._check(name, value)
-        values = {key: each for key, each in (self.values | {name: value}).items() if each}
+    def checked(self, changes: Mapping[str, str]) -> dict[str, str]:
+        """All the settings as they would be with `changes`, in which an empty value removes one."""
+        changes = {name: value.strip() for name, value in changes.items()}
+        for name, value in changes.items():
+            if name not in self.names:
+                raise UsageError(f"{name} cannot be set in this lab.")
+            if value:
+                self._check(name, value)
+        return {name: value for name, value in (self.values | changes).items() if value}
+
+    def write(self, values: dict[str, str]) -> None:
         self._store.write(values)
         self.values = values
 

@@ -12,6 +12,7 @@ from tyke.core.json_store import JsonStore
 from tyke.core.messages import Json, Message
 
 EVENT = "lab_event"  # the key under which the log holds what is shown but is no message
+UNTOLD = "lab_untold"  # and that of what goes with the next message: its `news` and `attached`
 CHECKPOINT_SECONDS = 1
 
 
@@ -26,8 +27,15 @@ class PageLog:
         self._publish, self._saved_at = publish, 0.0
         self.unsent = ""  # the person's message, until it is in the log
         self._streaming: list[Json] = []  # the pieces of a reply, or a progress bar
-        found = map(_event, records(self._log) if self._log.exists() else ())
-        self._events = [event for event in found if event]
+        self.news: list[str] = []  # what the person has done on the page, for the model
+        self.attached: list[str] = []  # the documents that they have dropped on it
+        self._sending: tuple[list[str], list[str]] = [], []  # both, as the turn found them
+        self._events: list[Json] = []
+        for record in records(self._log) if self._log.exists() else ():
+            if record.get("key") == UNTOLD:
+                self.news, self.attached = record["value"]["news"], record["value"]["attached"]
+            elif event := _event(record):
+                self._events.append(event)
         if killed := JsonStore(self._checkpoint).read():
             self.unsent, self._streaming = killed["unsent"], [encode(TextDelta(killed["partial"]))]
             self.keep_partial(redact)
@@ -52,8 +60,23 @@ class PageLog:
         Conversation(self._log).remember(EVENT, event)
         self._show(event)
 
+    def tell(self, deed: str) -> None:
+        """Keep something that the person did, such as "deleted a.md", for the next message."""
+        if (self.turns or self.unsent) and self.news[-1:] != [deed]:
+            self._keep_untold([*self.news, deed], self.attached)
+
+    def attach(self, names: list[str]) -> None:
+        self._keep_untold(self.news, list(dict.fromkeys(names)))
+
+    def mentions(self, text: str) -> int:
+        """How many of the chat's entries would change if `text` were masked."""
+        return sum(redacted(e, lambda said: said.replace(text, "")) != e for e in self._events)
+
     def add_message(self, message: Message) -> None:
         """Show a message that the run has logged."""
+        if message.opens_turn:
+            told, sent = self._sending
+            self._keep_untold(self.news[len(told) :], [n for n in self.attached if n not in sent])
         self._streaming, self.unsent = [], ""
         self._save_checkpoint()
         self._show(encode(message))
@@ -67,7 +90,7 @@ class PageLog:
         self._publish(data)
 
     def start_turn(self, message: str) -> None:
-        self.unsent = message
+        self.unsent, self._sending = message, (self.news, self.attached)
         self._save_checkpoint()
 
     def keep_partial(self, redact: Redact) -> None:
@@ -84,7 +107,7 @@ class PageLog:
 
     def clear(self) -> None:
         self._log.unlink(missing_ok=True)
-        self._events = []
+        self._events, self.news, self.attached = [], [], []
         self._publish(self.replay())
 
     def redact(self, redact: Redact, running: Conversation | None) -> None:
@@ -92,6 +115,11 @@ class PageLog:
             self._events = clean
             (running or self.conversation()).redact_history(redact)
             self._publish(self.replay())
+
+    def _keep_untold(self, news: list[str], attached: list[str]) -> None:
+        if (news, attached) != (self.news, self.attached):
+            self.news, self.attached = news, attached
+            Conversation(self._log).remember(UNTOLD, {"news": news, "attached": attached})
 
     def _show(self, event: Json) -> None:
         self._events.append(event)

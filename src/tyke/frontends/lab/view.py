@@ -46,6 +46,7 @@ def agent(deployment: Deployment) -> Json:
     except TykeError as error:
         view["problem"] = deployment.for_the_page(error)
     return view | {
+        "agent": deployment.agent_id,
         "mode": deployment.kind,
         "wipeable": deployment.made_here,
         "max_bytes": MAX_BYTES,
@@ -60,6 +61,8 @@ def agent(deployment: Deployment) -> Json:
 def settings(deployment: Deployment, chosen: LabSettings, secrets: Secrets) -> Json:
     values = dict(chosen.values)
     inherited = {"model": deployment.options.model or deployment.options.provider or ""}
+    if deployment.kind == "hosted":  # the site's addresses, to which a visitor's key would go
+        inherited |= deployment.options.keys
     if not deployment.guest:
         host = Settings(deployment.home, deployment.options.keys)
         inherited["model"] = inherited["model"] or host.peek("TYKE_MODEL") or ""
