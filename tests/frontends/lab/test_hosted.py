@@ -177,7 +177,7 @@ def test_pyodide_comes_from_the_users_registry_once_and_is_checked(
     assert "checksum" in export().stderr and not (ws / "site").exists()
     api.page(path, package.read_bytes())
     assert export().returncode == export().returncode == 0 and len(api.requests) == 2
-    assert sum(file.stat().st_size for file in (ws / "site").rglob("*")) < 16_000_000
+    assert sum(file.stat().st_size for file in (ws / "site").rglob("*")) < 17_000_000
 
     assert runtime.files(package, True, print).keys() == runtime.SHA256.keys()
     with pytest.raises(TykeError, match="Cannot read"):

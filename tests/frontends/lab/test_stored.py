@@ -7,6 +7,8 @@ from pathlib import Path
 from labs import Client, label
 from playwright.sync_api import expect
 
+from tyke.frontends.lab.transcript import PageLog
+
 SAMPLE = Path(__file__).parents[2] / "stored/v1/browser.json"
 SEED = """([name, files]) => new Promise((done) => {
     const opening = indexedDB.open(name, 1);
@@ -41,3 +43,10 @@ def test_a_visitors_version_1_files_open_after_the_lab_was_killed(serve, model, 
     model.script(label("neither"), "Hello.")
     visitor.say("Hi")
     assert "-An earlier prompt." in visitor.ask("xray")["steps"][-1]["parts"][0]["diff"]
+
+
+def test_a_chat_opens_with_its_sources_and_what_the_agent_is_yet_to_be_told(ws):
+    shutil.copy(SAMPLE.parents[1] / "v2/lab-chat.jsonl", ws / "chat.jsonl")
+    log = PageLog(ws, print, str)
+    assert (log.news, log.attached) == (["added documents/b.pdf"], ["documents/b.pdf"])
+    assert log.replay()["events"][-1]["places"][0]["page"] == 2
