@@ -121,7 +121,10 @@ def test_files_are_named_by_what_they_hold(guided, ws):
     (ws / "scans").mkdir()
     for number in (1, 2):
         (ws / f"scans/{number}.txt").write_text(f"Invoice {number} from A/B Ltd\n")
-    wanted, rows = {"facts": ["firm"], "then": "list"}, [{"firm": "A/B Ltd"}] * 2
+    wanted, rows = (
+        {"facts": [{"name": "firm", "type": "text"}], "then": "list"},
+        [{"firm": "A/B Ltd"}] * 2,
+    )
     guided("rename the scans by firm", *MEANT, "name", wanted, *rows)
     assert {path.name for path in (ws / "scans").iterdir()} == {"A-B-Ltd.txt", "A-B-Ltd-2.txt"}
 

@@ -112,7 +112,7 @@ def test_a_total_from_many_files_is_added_up_by_a_query(guided, ws):
     (ws / "bills").mkdir()
     for name, total in (("a", 12), ("b", 30)):
         (ws / f"bills/{name}.txt").write_text(f"Total due: {total}\n")
-    wanted = {"facts": ["total float"], "then": "calculate"}
+    wanted = {"facts": [{"name": "total", "type": "number"}], "then": "calculate"}
     rows = {"total": 12}, {"total": 30}
     text = guided("add up the bills", "answer all files", wanted, *rows, "SELECT SUM(total) FROM t")
     assert text.startswith("42\n") and "all 2 files" in text

@@ -51,7 +51,7 @@ def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:
     focus = turn.focus
     named = focus.files if focus.certain else ()
     tables = [name for name in named if is_table(Path(name))] if turn.has("query_table") else []
-    tool, versions = sorting.tool_of(kind), kind in (WHOLE, COMPARE) and len(named) == 2
+    tool, versions = sorting.tool_of(kind), kind == COMPARE and len(named) == 2
     if len(tables) == len(named) in (1, 2) and tool in ("", "bash") and not versions:
         return (yield from queries.query(turn, tables))
     if tool:
@@ -67,8 +67,8 @@ def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:
     if kind == ADVICE:
         return gather(turn, 2 * BUDGET).text if focus.files else ""
     lists = kind == FILES and named and turn.has("read_all")
-    compares = kind == COMPARE and len(named) != 1
-    if (kind in (WHOLE, MANY) or lists or compares) and (focus.files or not focus.missing):
+    across = kind in (MANY, COMPARE) and len(focus.files) != 1
+    if (kind == WHOLE or lists or across) and (focus.files or not focus.missing):
         return (yield from whole.read_whole(turn, by_file=not versions and len(focus.files) != 1))
     if kind == FILES and not named and (found := (yield from other_tools.which_files(turn))):
         return found

@@ -139,17 +139,16 @@ class Order:
         task, redact = self._focus.question, self._turn.context.run.redact
         pieces = {name: pieces_of(name, self._text(name), task, redact) for name in files}
         new = {} if step == "remove_line" else {"new_text": TEXT}
-        options = [
-            closed(path={"const": name}, old_text=one_of(shown), **new)
-            for name, shown in pieces.items()
-            if shown
-        ]
+        options = []
+        for name, found in pieces.items():
+            if labels := [label for label, piece in found.items() if not piece.is_heading]:
+                options.append(closed(path={"const": name}, old_text=one_of(labels), **new))
         if not options:
             raise ToolError(f"Nothing in {files[0]} matches that.")
         shown = "\n\n".join("\n".join([f"{name}:", *texts]) for name, texts in pieces.items())
         edits = []
         for args in self._ask("edit" if new else step, shown, {"anyOf": options}):
-            line, old = pieces[args["path"]][args["old_text"]]
+            line, old, _ = pieces[args["path"]][args["old_text"]]
             place = {"line": line} if line else {"old_text": old}
             if args.get("new_text") != args["old_text"]:
                 edits.append({"path": args["path"], **place, "new_text": args.get("new_text", "")})
@@ -187,7 +186,7 @@ class Order:
             self._facts.append(str((yield from whole.read_whole(turn))))
             return []
         tabular = is_table(Path(new[0]))
-        columns = whole.wanted_columns(turn, least=1).get("facts", []) if tabular else []
+        columns = whole.wanted_columns(turn, least=1)[0] if tabular else []
         if columns:
             reading = yield from whole.read_all(turn, columns)
             args = {"path": reading.table, "sql": "SELECT * FROM t", "save_as": new[0]}

@@ -15,6 +15,7 @@ MOST_LINES, LONGEST_LINE = 10, 200
 class Piece(NamedTuple):
     line: int  # 0 for a sentence of prose
     text: str
+    is_heading: bool  # it is shown only to place other lines, and may not be changed
 
 
 def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> dict[str, Piece]:
@@ -24,20 +25,22 @@ def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> 
     if not by_line:
         lines = [each.rstrip() for each in SENTENCE.findall(text)]
     pieces: dict[str, Piece] = {}
-    for index in range(len(lines)) if len(text) <= WHOLE_CHARS else _best_lines(lines, task):
+    headings = _headings(lines)
+    best = range(len(lines)) if len(text) <= WHOLE_CHARS else _best_lines(lines, headings, task)
+    for index in sorted({*best, *(headings[each] for each in best)}):
         label = redact(lines[index])
         if label.strip():
             label = f"{label} #{index + 1}" if label in pieces else label
-            pieces[label] = Piece(index + 1 if by_line else 0, lines[index])
+            pieces[label] = Piece(index + 1 if by_line else 0, lines[index], index not in best)
     return pieces
 
 
-def _best_lines(lines: Sequence[str], task: str) -> list[int]:
-    """The indexes of the best lines, the first and the last, and of their headings.
+def _best_lines(lines: Sequence[str], headings: Sequence[int], task: str) -> list[int]:
+    """The indexes of the best lines, and of the first and the last.
 
     A line also counts the words of its heading, so "mail timeout" finds `timeout` under `[mail]`.
     """
-    wanted, headings = mentions.stems(task), _headings(lines)
+    wanted = mentions.stems(task)
     own = [wanted & mentions.stems(line) for line in lines]
     spread = Counter(stem for found in own for stem in found)
     scores = {
@@ -47,8 +50,7 @@ def _best_lines(lines: Sequence[str], task: str) -> list[int]:
     }
     ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_LINES]
     best = [index for index in ranked if 0 < scores[index] >= 0.8 * scores[ranked[0]]]
-    best += [*scores][:1] + [*scores][-1:]
-    return sorted({*best, *(headings[index] for index in best)})
+    return best + [*scores][:1] + [*scores][-1:]
 
 
 def _headings(lines: Sequence[str]) -> list[int]:

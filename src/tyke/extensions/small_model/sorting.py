@@ -14,7 +14,7 @@ FILES, MATH, RUN, WEB = "answer list", "answer calc", "answer run", "answer onli
 COMPARE = "answer compare"
 # What a model would rather say. Refused, it would take any kind that starts alike.
 SYNONYMS = {"answer search": FIND, "answer check": FIND, "answer open": FIND}
-SYNONYMS |= {"answer translate": TALK}
+SYNONYMS |= {"answer translate": TALK, "answer sum": MANY}
 READERS = ("read_file", "search_files", "query_table")
 WRITERS = ("write_file", "edit_file", "delete_file", "move_file", "copy_file")
 NEEDS = {  # a kind is on offer with any of these tools
@@ -38,7 +38,7 @@ EXAMPLES = {
     "ui.json: size should be 3": ORDER,
     "how much was my eye test again": FIND,
     "what do I type to delete x.bak": ADVICE,
-    "List every date in log.md": WHOLE,
+    "Sum up memo.txt": WHOLE,
     "can you put the GIFs in art?": ORDER,
     "Which file mentions API_URL?": FILES,
     "What is 15% of 80?": MATH,

@@ -76,7 +76,7 @@ def query_pattern(table: str, views: Sequence[ColumnView], task: str, *, saving:
     bent into one that is.
     """
     column = either([*(view.name for view in views), "rowid"])
-    numeric = either([*(view.name for view in views if view.column.kind == "number"), "rowid"])
+    numeric = either([view.name for view in views if view.column.kind == "number"] or ["0"])
     held = {phrase for view in views for phrase in view.phrases}
     absent = [phrase for phrase in _phrases(task) if held.isdisjoint((phrase, phrase[:-1]))]
     figures = (f"{figure:.15g}" for figure in mentions.figures(task))

@@ -1,49 +1,57 @@
 """Jobs that need all of a document, or something from each of many files."""
 
 import re
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
 
 from tyke.core.errors import ToolError
-from tyke.core.messages import ToolCall, call_id
+from tyke.core.messages import Json, ToolCall, call_id
 from tyke.extensions.small_model import queries
 from tyke.extensions.small_model.asking import FewShot, closed, matching, one_of, several
 from tyke.extensions.small_model.not_found import not_found
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.reading import Reading
 
+
+def _wants(then: str, **facts: str) -> Json:
+    return {"facts": [{"name": name, "type": kind} for name, kind in facts.items()], "then": then}
+
+
 COLUMNS = FewShot(
-    "The task is about many files. Name the facts to take from each file, with float for an "
-    "amount. Then say whether the task wants them listed or calculated with. "
-    "A summary needs none.",
+    "The task is about many files. Name the facts to take from each file, and say whether the task "
+    "then lists them or calculates with them. A summary needs no facts.",
     [
-        ("what do the bills add up to?", {"facts": ["total float"], "then": "calculate"}),
-        ("make a table of name, town and age from the forms",
-         {"facts": ["name", "town", "age float"], "then": "list"}),
-        ("what are my notes about?", {"facts": [], "then": "list"}),
-        ("which offer is cheapest?", {"facts": ["firm", "price float"], "then": "calculate"}),
-        ("which letters complain about noise?", {"facts": [], "then": "list"}),
+        ("what do the fines come to?", _wants("calculate", total="number")),
+        ("a table of name and age from the forms", _wants("list", name="text", age="number")),
+        ("which letters complain about noise?", _wants("list")),
+        ("name the papers by their date", _wants("list", date="text")),
+        ("which offer is cheapest?", _wants("calculate", seller="text", price="number")),
+        ("rename the scans by what they are", _wants("list", title="text")),
     ],
-)  # fmt: skip
+)
 
 
 def read_whole(turn: GuidedTurn, *, by_file: bool = False) -> Job[Conclusion]:
-    wanted = wanted_columns(turn) if by_file else {}
-    reading = yield from read_all(turn, wanted.get("facts", []))
-    if reading.table and wanted.get("then") == "calculate":
+    columns, calculates = wanted_columns(turn) if by_file else ([], False)
+    reading = yield from read_all(turn, columns)
+    if reading.table and calculates:
         result = yield from queries.query(turn, [reading.table])
-        rows = f"{reading.source}\n{reading.text}"
-        return Conclusion(result.text, f"{result.source}\nTaken from {rows}", found=result.found)
+        return replace(result, source=f"{result.source}\nFrom {reading.source}:\n{reading.text}")
     if not reading.text:
         return not_found(turn, f"read {reading.source}")
     return Conclusion(reading.text, reading.source)
 
 
-def wanted_columns(turn: GuidedTurn, *, least: int = 0) -> dict[str, Any]:
-    facts = several(matching("[a-zA-Z\u00c0-\ud7af_]{1,24}( float)?"), 8, least)
-    schema = closed(facts=facts, then=one_of(["list", "calculate"]))
-    value = turn.asker.ask(COLUMNS, turn.focus.task, schema).value
-    return value if isinstance(value, dict) else {}
+def wanted_columns(turn: GuidedTurn, *, least: int = 0) -> tuple[list[str], bool]:
+    """As `read_all` takes them, and whether the task calculates with them."""
+    fact = closed(name=matching("[a-zA-Z_\u00c0-\ud7af]{1,24}"), type=one_of(["text", "number"]))
+    schema = closed(facts=several(fact, 8, least), then=one_of(["list", "calculate"]))
+    said = turn.asker.ask(COLUMNS, turn.focus.task, schema).value
+    if not isinstance(said, dict):
+        return [], False
+    types = {fact["name"]: "float" if fact["type"] == "number" else "str" for fact in said["facts"]}
+    types.pop("file", None)  # each row begins with that
+    return [f"{name} {kind}" for name, kind in types.items()], said["then"] == "calculate"
 
 
 def read_all(turn: GuidedTurn, columns: list[str]) -> Job[Reading]:
@@ -57,7 +65,7 @@ def read_all(turn: GuidedTurn, columns: list[str]) -> Job[Reading]:
 
 def renamings(turn: GuidedTurn) -> Job[list[ToolCall]]:
     """A move for each file, to the name that its content gives. It keeps its folder and ending."""
-    facts = wanted_columns(turn, least=1).get("facts", ["title"])
+    facts = wanted_columns(turn, least=1)[0] or ["title"]
     reading = yield from read_all(turn, facts)
     taken, calls = {name.casefold() for name in turn.focus.known}, []
     for file, *cells in reading.rows:
