@@ -2,6 +2,9 @@ import json
 
 from scripted import call, fault, stall
 
+from tyke.core import codec
+from tyke.core.messages import user
+
 
 def said(request):
     return [message["content"] for message in request["messages"]]
@@ -110,3 +113,12 @@ def test_a_secret_that_was_stored_after_it_was_said_is_not_shown(tyke, server):
     tyke("secret", "set", "TOKEN", stdin="hunter2-9876")
     for args in ([], ["last"], ["--json"]):
         assert "use [secret TOKEN]" in tyke("log", *args).stdout
+
+
+def test_a_secret_that_is_one_of_a_records_own_words_masks_only_what_was_said():
+    def redact(text):
+        return text.replace("user", "[secret]").replace("message", "[secret]")
+
+    said = user("a message from the user")
+    assert codec.redacted(said, redact) == user("a [secret] from the [secret]")
+    assert codec.decode(codec.redacted(codec.encode(said), redact)) == codec.redacted(said, redact)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from operator import is_not
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from tyke.core import events, messages
 from tyke.core.messages import Image, Json, Usage
@@ -38,6 +38,8 @@ SPARSE = set(  # keys that are written only when they are set
     "ignored irreversible renamed call_id rules choices preview".split()
 )
 ERROR_KINDS = {"bad_output": "slip"}
+OWN_WORDS = {*TYPES, *get_args(messages.Status), *events.ENDINGS.values()}
+OWN_WORDS |= {"user", "assistant", "tool", "conversation", "state", "rewind"}
 
 
 def encode(item: Any) -> Json:
@@ -82,12 +84,22 @@ def redacted(item: T, redact: Redact) -> T:
         if isinstance(value, list) or any(map(is_not, cleaned, value)):
             value = type(value)(cleaned)
     elif isinstance(value, dict):
-        value = {key: redacted(each, redact) for key, each in value.items()}
+        value = {
+            key: each if _is_structure(key, each) else redacted(each, redact)
+            for key, each in value.items()
+        }
     elif names := getattr(value, "__match_args__", None):
         changes = {
             name: clean
             for name in names
-            if (old := getattr(value, name)) and (clean := redacted(old, redact)) is not old
+            if (old := getattr(value, name))
+            and (clean := redacted(old, redact)) is not old
+            and not _is_structure(name, old)
         }
         value = replace(value, **changes) if changes else value
     return value  # type: ignore[no-any-return]
+
+
+def _is_structure(key: object, value: object) -> bool:
+    """Whether it is one of tyke's own words. A secret may be an ordinary word, such as "user"."""
+    return key in ("type", "role", "status") and isinstance(value, str) and value in OWN_WORDS

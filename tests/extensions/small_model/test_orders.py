@@ -134,3 +134,10 @@ def test_a_message_that_is_only_narrowly_an_order_changes_nothing(guided, server
     server.script("null", reply('"change"', odds={"change": 0.6, "how": 0.3}), "Use rm.")
     assert guided.session.send("way to drop list.txt").text == "Use rm."
     assert (ws / "list.txt").exists()
+
+
+def test_a_backup_is_not_the_file_that_is_then_edited(guided, ws):
+    copy, change = [{"path": "a.ini", "to": "a.bak"}], edit("port = 1", "port = 2")
+    guided("back up a.ini as a.bak, then web port 2", *MEANT, "copy edit", copy, change)
+    assert "port = 2" in (ws / "a.ini").read_text()
+    assert not guided.allows(4, edit("port = 1", "port = 2", "a.bak"))

@@ -33,7 +33,7 @@ class StageReply(NamedTuple):
             if _letters(token):
                 starts = {word[:end] for end in range(2, len(word) + 1)}
                 return sum(math.exp(log) for rival, log in rivals if _letters(rival) in starts)
-        return float(str(self.value).startswith(word))
+        return float(str(self.value).lower().startswith(word))
 
 
 class Asker:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -88,14 +89,16 @@ def gather(turn: GuidedTurn, budget: int = BUDGET) -> Evidence:
     unread: dict[str, str] = {}
     found = _candidates(turn, own, tops, question, unread)
     scores = _scores(turn, question, found)
-    if max(scores or [RELEVANT], default=0) < RELEVANT or not found:
-        sample = next((e.passage.text for e in [*found, *own]), " ".join(focus.known[:5]))[:80]
-        schema = matching(r'[^",\\\n]{1,24}(, [^",\\\n]{1,24}){3,5}')
-        words = turn.asker.ask(OTHER_WORDS, f"Sample: {sample}\n\n{question}", schema).value
-        more = _candidates(turn, own, tops, str(words or question), unread)
-        more += _by_meaning(turn, tops, question)
-        found = list({each.passage.text: each for each in found + more}.values())
-        scores = _scores(turn, question, found)
+    if not found or max(scores, default=RELEVANT) < RELEVANT:  # it is put in other words there
+        close = _by_meaning(turn, tops, question)
+        if not (close and question.isascii()):
+            sample = next((e.passage.text for e in [*found, *own]), " ".join(focus.known[:5]))[:80]
+            schema = matching(r'[^",\\\n]{1,24}(, [^",\\\n]{1,24}){3,5}')
+            words = turn.asker.ask(OTHER_WORDS, f"Sample: {sample}\n\n{question}", schema).value
+            close = _candidates(turn, own, tops, str(words or question), unread)
+        best_first = _best(found, scores, question, budget)
+        mixed = (each for pair in zip_longest(close, best_first) for each in pair if each)
+        found, scores = list({each.passage.text: each for each in mixed}.values()), []
     chosen = _best(found, scores, question, budget)
     best = chosen[0].passage.path if chosen else ""
     chosen.sort(key=lambda e: (e.passage.path, e.passage.page or 0, e.passage.line))

@@ -22,7 +22,8 @@ SAMPLE = """\
 |Fares|1,250|1,100|
 |Fuel|(340)|(310)|
 
-The line was founded in 1952 by Ada Lund. Its smallest boat, the Tern, carries 40 people."""
+The line was founded in 1952 by Ada Lund. Its smallest boat, the Tern, carries 40 people.
+Pets ride on Sundays."""
 FARES = "Fares: 2031 = 1,250, 2030 = 1,100"
 READING = FewShot(
     "Answer from the text alone. Quote the facts. Then give the answer, a formula if it must be "
@@ -34,6 +35,7 @@ READING = FewShot(
          {"quote": FARES, "formula": "(1250-1100)/1100*100"}),
         ("Question: Who sold the line in 1952?",
          {"quote": "founded in 1952 by Ada Lund", "answer": None}),
+        ("Question: can I take my cat", {"quote": "Pets ride on Sundays", "answer": "On Sundays"}),
         ("Question: What was fuel in 2030?", {"quote": "Fuel: 2030 = (310)", "answer": "(310)"}),
         ("Question: What is the largest boat?",
          {"quote": "Its smallest boat, the Tern", "answer": None}),

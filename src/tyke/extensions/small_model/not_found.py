@@ -27,13 +27,14 @@ SAYINGS = {
 }
 LANGUAGE = FewShot(
     "Name the language that each message is written in.",
-    [("Message: Wo ist Rom?", "German"), ("Message: who won in Japan?", "English")],
+    [("Message: où est Rome\nLanguage?", "French"), ("Message: is it due\nLanguage?", "English")],
 )
 
 
 def not_found(turn: GuidedTurn, looked: str) -> Conclusion:
     """`looked` says where, and at how much."""
     asked = f"Message: {mentions.ends(turn.focus.question, 50)}"
-    language = turn.asker.ask(LANGUAGE, asked, one_of(SAYINGS), most=8).value
-    saying = SAYINGS.get(str(language), SAYINGS["English"])
+    said = turn.asker.ask(LANGUAGE, f"{asked}\nLanguage?", one_of(SAYINGS), most=8)
+    language = str(said.value) if said.chance_of(str(said.value).lower()) > 0.5 else ""
+    saying = SAYINGS.get(language, SAYINGS["English"])
     return Conclusion(saying, f"{looked}.", found=False)

@@ -60,8 +60,9 @@ class Order:
             return []
         if step == "run":
             return other_tools.first_calls(turn, "bash")
-        if step == "name":
+        if step == "name" and not new:
             return (yield from whole.renamings(turn))
+        step = "move" if step == "name" else step  # the order gives the new name itself
         if step == "read" or (step == "extract" and self._is_many and turn.has("read_all")):
             self._saved_from = True
             return (yield from self._read())
@@ -88,7 +89,10 @@ class Order:
     def _written(self, step: str) -> list[Json]:
         """The arguments of a step's calls."""
         new = self._unmade()
-        files = [*self._files, *(name for name in self._focus.missing if name not in new)]
+        made = [name for name in self._focus.missing if name not in new]
+        # A backup is named once, and a later step is then about the file that it was made from.
+        again = [name for name in made if self._focus.task.count(name) > 1 or not self._files]
+        files = [*self._files, *again]
         if step == "create":
             path = one_of(new) if new and not self._focus.folders else TEXT
             written = self._ask(step, self._shown(), closed(path=path, content=TEXT))
@@ -148,7 +152,9 @@ class Order:
         shown = "\n\n".join("\n".join([f"{name}:", *texts]) for name, texts in pieces.items())
         edits = []
         for args in self._ask("edit" if new else step, shown, {"anyOf": options}):
-            line, old, _ = pieces[args["path"]][args["old_text"]]
+            if not (piece := pieces[args["path"]].pop(args["old_text"], None)):
+                continue  # it has had its say on that line
+            line, old, _ = piece
             place = {"line": line} if line else {"old_text": old}
             if args.get("new_text") != args["old_text"]:
                 edits.append({"path": args["path"], **place, "new_text": args.get("new_text", "")})

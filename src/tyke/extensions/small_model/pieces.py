@@ -50,7 +50,8 @@ def _best_lines(lines: Sequence[str], headings: Sequence[int], task: str) -> lis
     }
     ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_LINES]
     best = [index for index in ranked if 0 < scores[index] >= 0.8 * scores[ranked[0]]]
-    return best + [*scores][:1] + [*scores][-1:]
+    edges = [index for index in (*[*scores][:1], *[*scores][-1:]) if lines[index][0] != "["]
+    return best + edges
 
 
 def _headings(lines: Sequence[str]) -> list[int]:

@@ -25,7 +25,7 @@ STEPS = {
         ("pets.txt:\nRex belongs to Amara.\n\nTask: Save the owner's name in owner.txt",
          [{"path": "owner.txt", "content": "Amara\n"}]),
     )),
-    "append": OrderStep("write_file", "add to the end of a file", _shots(
+    "append": OrderStep("write_file", "add a new line, item or function to a file", _shots(
         "Give only the text to add at the end of the file.",
         ("menu.txt:\nsoup\n\nTask: Add tea to menu.txt",
          [{"path": "menu.txt", "content": "tea\n"}]),
@@ -92,6 +92,7 @@ PLANS = {
     "Sum a.txt and b.txt into n.txt, then drop a.txt": "calc create delete_file",
     "tea's bought, take it off shop.txt": "remove_line",
     "put the city from trip.txt in c.txt": "create",
+    "t.py needs a function half(x) too, leave the rest": "append",
     "Nenne a.png in b.png um": "move",
     "rename the bills by their date": "name",
 }
