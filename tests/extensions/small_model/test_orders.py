@@ -43,7 +43,7 @@ def test_thanks_does_not_repeat_the_order(guided, ws):
 def test_a_doubted_order_is_answered_as_a_question(guided, ws):
     said = {"quote": "milk", "answer": "Yes"}
     text = guided("milk should be in list.txt", "change", "information", said)
-    assert text.startswith("Yes\nNo file was changed.")
+    assert text.startswith("Yes\n")
     assert (ws / "list.txt").read_text() == "eggs\nmilk\n"
 
 

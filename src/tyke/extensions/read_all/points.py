@@ -27,6 +27,11 @@ FIND = (
     "List all that the text above states for this task, as short points, in its own words. "
     "If it states nothing for the task, give an empty list."
 )
+SAMPLE = "The Tern sails at 9:00. Tea is served on deck. The last boat leaves at 18:30."
+FOUND: list[tuple[str, list[str]]] = [
+    ("list the prices", []),
+    ("list every time of sailing", ["The Tern sails at 9:00", "The last boat leaves at 18:30"]),
+]
 CONDENSE = "Merge the notes above into at most {most} short sentences. Keep what the task needs."
 LANGUAGE = " Write in the language of the task."
 FULL_LIST = 20  # a small model gives no more at once, or it may never stop
@@ -89,7 +94,11 @@ def _sentences(reader: PartReader, text: str, task: str, order: str, most: int |
     points: Json = {"type": "array", "items": {"type": "string"}}
     if most and reader.strict:
         points["maxItems"] = most
-    found = reader.ask(_prompt(text, task, order), record(points=points))["points"]
+    examples = []
+    if order == FIND:  # with none, a small model finds the empty list too easy
+        examples = [(_prompt(SAMPLE, asked, order), {"points": said}) for asked, said in FOUND]
+    asked = _prompt(text, task, order)
+    found = reader.ask(asked, record(points=points), examples=examples)["points"]
     return list(dict.fromkeys(filter(None, map(_one_line, found))))
 
 

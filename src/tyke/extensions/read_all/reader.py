@@ -10,10 +10,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from tyke.core.cancel import CancelToken
-from tyke.core.codec import redacted
+from tyke.core.codec import COMPACT, redacted
 from tyke.core.errors import ModelError, ToolError
 from tyke.core.events import Event, Notice, Progress, RunIO, StreamReset, TextDelta
-from tyke.core.messages import HARNESS, Json, user
+from tyke.core.messages import HARNESS, Json, Message, Text, user
 from tyke.core.model import Request
 from tyke.core.output import OutputValidator
 from tyke.tools.base import ToolContext
@@ -66,12 +66,24 @@ class PartReader:
         kind: str = self.ask(prompt, record(kind={"type": "string", "enum": [*kinds]}))["kind"]
         return kind
 
-    def ask(self, prompt: str, schema: Json, max_tokens: int = 1_000) -> Any:
+    def ask(
+        self,
+        prompt: str,
+        schema: Json,
+        max_tokens: int = 1_000,
+        examples: Sequence[tuple[str, Json]] = (),
+    ) -> Any:
         """A value that fits `schema`. `max_tokens` stops a small model that goes in circles."""
         prompt += "\nAnswer in JSON."
         if not self.strict:
             prompt += f" Give the JSON alone, fitting: {json.dumps(schema, ensure_ascii=False)}"
-        request = Request([], [user(prompt)], schema=schema, temperature=0, think="off")
+        turns: list[Message] = []
+        for asked, value in examples:
+            said = Message(
+                "assistant", (Text(COMPACT.encode(value)),), provider_data={"prefix": True}
+            )
+            turns += [user(asked, HARNESS), said]
+        request = Request([], [*turns, user(prompt)], schema=schema, temperature=0, think="off")
         if self.small:
             request = replace(request, max_tokens=max_tokens)
         return json.loads(self.answer(request))

@@ -1,6 +1,6 @@
 """Fills in one row of a table for each file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,8 @@ from tyke.extensions.read_all.reader import (
 from tyke.extensions.read_all.sources import Sources
 
 FILL = "From the text above, give: {names}. Copy each as it is written. Give null if it is missing."
+SAMPLE = "Tern Ferries\nTicket 88\nTo pay: 1,204.50"
+FILLED = {"seller": "Tern Ferries", "price": "1,204.50", "seat": None}
 # Held to a JSON number, a small model that copies 1,250.00 would have to stop after the 1.
 COPIED_NUMBER = r"^-?[0-9]([ ]?[0-9,.])*$"
 NUMBERS = ("number", "integer")
@@ -84,14 +86,19 @@ def _nullable(reader: PartReader, kind: str) -> Json:
 
 
 def _fill(reader: PartReader, part: Portion, task: str, schema: Json) -> Filled:
-    order = FILL.format(names=", ".join(schema["properties"]))
-    prompt = f"<text>\n{part.text}\n</text>\n\nFile: {part.name}\nTask: {task}\n\n{order}"
+    prompt = _prompt(part.text, part.name, task, schema["properties"])
+    examples = [(_prompt(SAMPLE, "a.txt", "compare the fares", FILLED), FILLED)]
     try:
-        return [(part, reader.ask(prompt, schema))]
+        return [(part, reader.ask(prompt, schema, examples=examples if reader.small else ()))]
     except Unanswered as error:
         if isinstance(error, Overlong) and (halves := part.halves()):
             return [each for half in halves for each in _fill(reader, half, task, schema)]
         return [(part, None)]
+
+
+def _prompt(text: str, name: str, task: str, columns: Iterable[str]) -> str:
+    order = FILL.format(names=", ".join(columns))
+    return f"<text>\n{text}\n</text>\n\nFile: {name}\nTask: {task}\n\n{order}"
 
 
 def _checked(said: Any, kind: str, figures: Figures) -> Any:

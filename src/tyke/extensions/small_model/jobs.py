@@ -7,13 +7,13 @@ from tyke.core.errors import ToolError
 from tyke.documents.tables import is_table
 from tyke.extensions.small_model import lookup, orders, other_tools, queries, sorting, whole
 from tyke.extensions.small_model.evidence import BUDGET, gather
-from tyke.extensions.small_model.sorting import ADVICE, COMPARE, FILES, MANY, MATH, ORDER, WHOLE
+from tyke.extensions.small_model.sorting import ADVICE, COMPARE, LIST, MANY, MATH, ORDER, WHOLE
 from tyke.extensions.small_model.steps import plan
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools import gate
 
 NOT_AN_ORDER = "No file was changed. If that was an order, say it more bluntly."
-HARMLESS = {"calc", "create", "extract", "read"}  # these can only make a new file
+HARMLESS = {"calc", "create", "extract", "summarise"}  # these can only make a new file
 
 
 def job(turn: GuidedTurn) -> Job[Conclusion | str]:
@@ -42,7 +42,7 @@ def job(turn: GuidedTurn) -> Job[Conclusion | str]:
         answer = yield from _answer(turn, kind)
     except ToolError as error:
         return Conclusion(str(error), found=False)
-    if kind == ORDER and isinstance(answer, Conclusion):
+    if kind == ORDER and isinstance(answer, Conclusion) and not answer.found:
         return replace(answer, text=f"{answer.text}\n{NOT_AN_ORDER}")
     return answer
 
@@ -66,11 +66,13 @@ def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:
         return ""
     if kind == ADVICE:
         return gather(turn, 2 * BUDGET).text if focus.files else ""
-    lists = kind == FILES and named and turn.has("read_all")
+    lists = kind == LIST and (named or (len(focus.files) == 1 and not focus.folders))
     across = kind in (MANY, COMPARE) and len(focus.files) != 1
     if (kind == WHOLE or lists or across) and (focus.files or not focus.missing):
-        return (yield from whole.read_whole(turn, by_file=not versions and len(focus.files) != 1))
-    if kind == FILES and not named and (found := (yield from other_tools.which_files(turn))):
+        by_file = not versions and len(focus.files) != 1
+        return (yield from whole.read_whole(turn, by_file=by_file))
+    browses = kind in (sorting.FILES, LIST) and not named
+    if browses and (found := (yield from other_tools.which_files(turn))):
         return found
     evidence = gather(turn)
     # A few of a table's rows would give a wrong sum.

@@ -77,7 +77,9 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
             said["answer"] = said["quote"]
     formula = said.get("formula", "")
     answer = _worked_out(formula) if formula else said.get("answer")
-    found = _checked(said.get("quote", ""), evidence) or _checked(answer or "", evidence)
+    found = _checked(said.get("quote", ""), evidence)
+    if answer and not formula and (not found or mentions.unfounded(answer, found[1])):
+        found = _checked(answer, evidence) or found  # the words that do hold it
     if not (answer and found):
         return not_found(turn, evidence.looked)
     passage, words = found

@@ -20,7 +20,7 @@ from tyke.tools import seen
 MOST_CALLS = 8  # in one step
 LONGEST = 2000  # tokens of a file that the model writes
 ALTERING = ("append", "edit", "set_cell", "remove_line", "replace_all", "rewrite")
-MAKING = ("create", "extract", "read", "copy", "move")
+MAKING = ("create", "extract", "summarise", "copy", "move")
 SAVED_BY_QUERY = (".csv", ".xlsx", ".png", ".svg")
 UNCLEAR = "I cannot tell which file you mean. Give its name."
 
@@ -63,7 +63,8 @@ class Order:
         if step == "name" and not new:
             return (yield from whole.renamings(turn))
         step = "move" if step == "name" else step  # the order gives the new name itself
-        if step == "read" or (step == "extract" and self._is_many and turn.has("read_all")):
+        tabulates = step == "extract" or (step == "create" and any(map(is_table, map(Path, new))))
+        if step == "summarise" or (tabulates and self._is_many and turn.has("read_all")):
             self._saved_from = True
             return (yield from self._read())
         if step == "extract" and self._files:
@@ -215,7 +216,7 @@ class Order:
         """What the order's files hold: all of it, or else the passages that fit the task."""
         texts = {name: self._text(name) for name in self._files}
         texts.update(self._turn.message.attachments)
-        if sum(map(len, texts.values())) > BUDGET:
+        if self._is_many or sum(map(len, texts.values())) > BUDGET:
             return gather(self._turn).text
         shown = "\n\n".join(f"{name}:\n{text.rstrip()}" for name, text in texts.items())
         return self._turn.context.run.redact(shown)

@@ -88,7 +88,7 @@ def which_files(turn: GuidedTurn) -> Job[Conclusion | None]:
     """The tool's own result, which a model would only garble. None if no file holds the text."""
     ways = {"list_files": closed(pattern=TEXT), "grep": closed(containing=TEXT)}
     schema = {"anyOf": [way for tool, way in ways.items() if turn.has(tool)]}
-    wanted = turn.asker.ask(WHICH_FILES, turn.focus.task, schema).value
+    wanted = schema["anyOf"] and turn.asker.ask(WHICH_FILES, turn.focus.task, schema).value
     if not isinstance(wanted, dict):
         return None
     if "pattern" in wanted:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tyke.documents.search.passages import SENTENCE
 from tyke.extensions.small_model import mentions
 
-WHOLE_CHARS = 1000  # a file up to this size is shown whole
+WHOLE_CHARS, WHOLE_LINES = 1000, 30  # a file up to this size is shown whole
 MOST_LINES, LONGEST_LINE = 10, 200
 
 
@@ -26,7 +26,8 @@ def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> 
         lines = [each.rstrip() for each in SENTENCE.findall(text)]
     pieces: dict[str, Piece] = {}
     headings = _headings(lines)
-    best = range(len(lines)) if len(text) <= WHOLE_CHARS else _best_lines(lines, headings, task)
+    is_short = len(text) <= WHOLE_CHARS and len(lines) <= WHOLE_LINES
+    best = range(len(lines)) if is_short else _best_lines(lines, headings, task)
     for index in sorted({*best, *(headings[each] for each in best)}):
         label = redact(lines[index])
         if label.strip():

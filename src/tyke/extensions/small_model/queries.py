@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, product
 
+from tyke.core.errors import ToolError
 from tyke.core.text import listed
 from tyke.documents.tables import Table
 from tyke.extensions.small_model import mentions
@@ -52,17 +54,6 @@ SAVING = FewShot(
         ("total crates for each port, as p.png", "SELECT port, SUM(crates) FROM t GROUP BY port"),
     ],
 )  # fmt: skip
-JOINING = FewShot(
-    "Answer with one SQLite query that joins the tables.",
-    [
-        (f"{SAMPLE}\n\nTable `ports.csv`, 9 rows. Columns and some values:\nname: 'Hull', 'Oban'\n"
-         "land: 'England', 'Scotland'\n\nhow many crates went to scotland?",
-         "SELECT SUM(t.crates) FROM t JOIN `ports.csv` u ON t.port = u.name "
-         "WHERE u.land = 'Scotland'"),
-        ("save each trip with its land to all.csv",
-         "SELECT t.*, u.land FROM t JOIN `ports.csv` u ON t.port = u.name"),
-    ],
-)  # fmt: skip
 
 
 def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
@@ -80,23 +71,39 @@ def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
 
 def written_query(turn: GuidedTurn, files: Sequence[str], shots: FewShot) -> str:
     task = turn.focus.question if shots is ASKING else turn.focus.task
-    tables = [_best_table(turn, name, task) for name in files]
-    names = [tables[0][0], *(f"`{name}`" for name in files[1:])]
-    texts = [
-        described(name, rows, views) for name, (_, rows, views) in zip(names, tables, strict=True)
-    ]
-    asked = "\n\n".join([*texts, task])
+    source, rows, views = _best_table(turn, files[0], task)
     if len(files) > 1:
-        return str(turn.asker.ask(JOINING, asked, matching("SELECT .+")).value or "")
-    views = tables[0][2]
-    pattern = query_pattern(names[0], views, task, saving=shots is SAVING)
+        join, views = _joined(views, files[1], _best_table(turn, files[1], task)[2])
+        source = f"{source} {join}"
+    asked = f"{described(rows, views)}\n\n{task}"
+    pattern = query_pattern(views, task, saving=shots is SAVING)
     sql = str(turn.asker.ask(shots, asked, matching(pattern)).value or "")
+    sql = sql.replace(" FROM t", f" FROM {source}")
     # The largest of a column means little without the name of its row.
     label = next((view.name for view in views if view.column.kind == "text"), "")
     top = re.fullmatch(r"SELECT (\S+) FROM .* ORDER BY \1( \w+)? LIMIT 1", sql)
     if top and label and top[1] != label and "GROUP BY" not in sql:
         return f"SELECT {label}, {sql.removeprefix('SELECT ')}"
     return sql
+
+
+def _joined(
+    left: list[ColumnView], file: str, right: list[ColumnView]
+) -> tuple[str, list[ColumnView]]:
+    """The join on the columns that share most values, and the columns of the one table it makes."""
+
+    def fit(pair: tuple[ColumnView, ColumnView]) -> tuple[bool, int]:
+        shared = len(pair[0].values & pair[1].values)
+        return bool(shared) and pair[0].name == pair[1].name, shared
+
+    mine, theirs = max(product(left, right), key=fit)
+    if not mine.values & theirs.values:
+        raise ToolError(f"{file} shares no column's values with the other table.")
+    names = {view.name for view in left}
+    views = left + [view for view in right if view is not theirs and view.name not in names]
+    both = names & {view.name for view in right}
+    views = [replace(view, name=f"t.{view.name}") if view.name in both else view for view in views]
+    return f"JOIN `{file}` u ON t.{mine.name} = u.{theirs.name}", views
 
 
 def rendered(data: QueryData) -> str:
@@ -143,5 +150,5 @@ def _best_table(turn: GuidedTurn, file: str, task: str) -> tuple[str, int, list[
 
     table, columns = max(options, key=overall)
     kept = sorted(columns, key=fit, reverse=True)[:MOST_COLUMNS]
-    name = "t" if len(options) == 1 else f"`{table.name}`"
+    name = "t" if len(options) == 1 else f"`{table.name}` t"
     return name, table.rows, [view for view in columns if view in kept]

@@ -10,8 +10,8 @@ from tyke.extensions.small_model.asking import Asker, FewShot, one_of
 # The words matter: without "how", asking how to delete a file gets it deleted.
 ORDER, ADVICE, TALK = "change", "how", "answer"
 FIND, WHOLE, MANY = "answer look", "answer summary", "answer all files"
-FILES, MATH, RUN, WEB = "answer list", "answer calc", "answer run", "answer online"
-COMPARE = "answer compare"
+FILES, MATH, RUN, WEB = "answer files", "answer calc", "answer run", "answer online"
+COMPARE, LIST = "answer compare", "answer list"
 # What a model would rather say. Refused, it would take any kind that starts alike.
 SYNONYMS = {"answer search": FIND, "answer check": FIND, "answer open": FIND}
 SYNONYMS |= {"answer translate": TALK, "answer sum": MANY}
@@ -23,6 +23,7 @@ NEEDS = {  # a kind is on offer with any of these tools
     WHOLE: ("read_all",),
     MANY: ("read_all",),
     COMPARE: ("read_all",),
+    LIST: ("read_all",),
     WEB: ("search_web",),
     FILES: ("list_files", "grep"),
     MATH: ("calc",),

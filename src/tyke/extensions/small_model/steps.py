@@ -79,7 +79,7 @@ STEPS = {
         ("b.xlsx:\n||A|B|\n|1|Item|Cost|\n|2|Rent|700|\n\nTask: rent is now 750 in b.xlsx",
          [{"path": "b.xlsx", "cell": "B2", "new_text": "750"}]),
     )),
-    "read": OrderStep("read_all", "summarise a document, or tabulate many files, into a file"),
+    "summarise": OrderStep("read_all", "save a summary, or a table of many files"),
     "name": OrderStep("read_all", "rename files by what is in them"),
     "calc": OrderStep("calc", "work out a sum"),
     "run": OrderStep("bash", "run a command"),

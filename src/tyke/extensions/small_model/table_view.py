@@ -24,6 +24,7 @@ class ColumnView:
     samples: Sequence[str]  # as SQL literals
     usable: Sequence[str]  # those that the question mentions, or all if they are few
     phrases: Sequence[str]  # the question's that stand in one of its values
+    values: frozenset[str]
 
 
 def view_of(
@@ -50,7 +51,8 @@ def view_of(
         name = f"`{column.name}`"
     usable = [literal(text) for text in [*hits, *few] if len(text) <= LONGEST]
     phrases = [phrase for phrase in _phrases(task) if phrase in everything]
-    return ColumnView(name, column, [*map(literal, samples)], usable, phrases)
+    held = frozenset(str(value).casefold() for value in values)
+    return ColumnView(name, column, [*map(literal, samples)], usable, phrases, held)
 
 
 def _phrases(task: str) -> list[str]:
@@ -61,22 +63,23 @@ def _phrases(task: str) -> list[str]:
     return found + [phrase[:-1] for phrase in found if len(phrase) > 3 and phrase.endswith("s")]
 
 
-def described(name: str, rows: int, views: Sequence[ColumnView]) -> str:
-    lines = [f"Table {name}, {rows} rows. Columns and some values:"]
+def described(rows: int, views: Sequence[ColumnView]) -> str:
+    lines = [f"Table t, {rows} rows. Columns and some values:"]
     for view in views:
         unit = f" (in {view.column.unit})" if view.column.unit else ""
         lines.append(f"{view.name}{unit}: {', '.join(view.samples)}")
     return "\n".join(lines)
 
 
-def query_pattern(table: str, views: Sequence[ColumnView], task: str, *, saving: bool) -> str:
+def query_pattern(views: Sequence[ColumnView], task: str, *, saving: bool) -> str:
     """A value must come from the table or from the task.
 
     Any word of the task may be looked for, so one that is not there matches nothing, and is not
     bent into one that is.
     """
     column = either([*(view.name for view in views), "rowid"])
-    numeric = either([view.name for view in views if view.column.kind == "number"] or ["0"])
+    numbers = [view.name for view in views if view.column.kind == "number"]
+    numeric = either(numbers) if numbers else column
     held = {phrase for view in views for phrase in view.phrases}
     absent = [phrase for phrase in _phrases(task) if held.isdisjoint((phrase, phrase[:-1]))]
     figures = (f"{figure:.15g}" for figure in mentions.figures(task))
@@ -94,7 +97,7 @@ def query_pattern(table: str, views: Sequence[ColumnView], task: str, *, saving:
         f"{column} {COMPARED} ({number}|{day})",
         f"{column} BETWEEN ({number} AND {number}|{day} AND {day})",
     ]
-    condition, source = f"({'|'.join(conditions)})", f" FROM {either([table])}"
+    condition, source = f"({'|'.join(conditions)})", " FROM t"
     summed = rf"(SUM|AVG)\({numeric}( \* {numeric})?\)"
     total = rf"(COUNT\((\*|DISTINCT {column})\)|{summed}|(MIN|MAX)\({column}\))"
     inner = rf"\(SELECT ({column}|{total}){source}( WHERE {condition})?\)"

@@ -34,11 +34,11 @@ COLUMNS = FewShot(
 def read_whole(turn: GuidedTurn, *, by_file: bool = False) -> Job[Conclusion]:
     columns, calculates = wanted_columns(turn) if by_file else ([], False)
     reading = yield from read_all(turn, columns)
+    if not reading.text:
+        return not_found(turn, f"read {reading.source}")
     if reading.table and calculates:
         result = yield from queries.query(turn, [reading.table])
         return replace(result, source=f"{result.source}\nFrom {reading.source}:\n{reading.text}")
-    if not reading.text:
-        return not_found(turn, f"read {reading.source}")
     return Conclusion(reading.text, reading.source)
 
 

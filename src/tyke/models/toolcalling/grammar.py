@@ -1,4 +1,4 @@
-"""Compiles a JSON Schema to a GBNF grammar that allows no white space between tokens.
+"""Compiles a JSON Schema to a GBNF grammar that allows next to no white space.
 
 llama.cpp's own compiler allows some, which costs tokens, and on which a small model can loop.
 """
@@ -20,6 +20,8 @@ array ::= "[" (value ("," value)*)? "]"
 object ::= "{" (string ":" value ("," string ":" value)*)? "}"
 value ::= string | number | boolean | null | array | object
 """
+# Denied its usual space after a colon, a model writes null, the one value that it knows to follow.
+SPACE = '" "?'
 TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
 KNOWN = {
     *("type", "enum", "const", "anyOf", "pattern", "items", "minItems", "maxItems"),
@@ -67,7 +69,7 @@ def _expression(schema: Any) -> str:
 
 def _object(schema: Json) -> str:
     pairs = {
-        key: f"{_literal(compact(key) + ':')} {_expression(value)}"
+        key: f"{_literal(compact(key) + ':')} {SPACE} {_expression(value)}"
         for key, value in schema["properties"].items()
     }
     required = [pair for key, pair in pairs.items() if key in schema.get("required", ())]
