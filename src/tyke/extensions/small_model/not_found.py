@@ -35,6 +35,7 @@ def not_found(turn: GuidedTurn, looked: str) -> Conclusion:
     """`looked` says where, and at how much."""
     asked = f"Message: {mentions.ends(turn.focus.question, 50)}"
     said = turn.asker.ask(LANGUAGE, f"{asked}\nLanguage?", one_of(SAYINGS), most=8)
-    language = str(said.value) if said.chance_of(str(said.value).lower()) > 0.5 else ""
+    least = 0.95 if asked.isascii() else 0.5  # one foreign name must not make it foreign
+    language = str(said.value) if said.chance_of(str(said.value).lower()) > least else ""
     saying = SAYINGS.get(language, SAYINGS["English"])
     return Conclusion(saying, f"{looked}.", found=False)
