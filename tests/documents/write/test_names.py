@@ -48,9 +48,9 @@ def test_a_file_may_take_the_ending_of_what_it_is(use, ws, to):
 
 def test_the_editors_keep_the_same_rule(ws):
     folder = AgentFolder(ws)
-    folder.save("a.md", "text", "")
+    folder.write("a.md", "text")
     for attempt in (
-        lambda: folder.save("a.docx", "text", ""),
+        lambda: folder.write("a.docx", "text"),
         lambda: folder.rename("a.md", "a.docx"),
         Buffer(ws / "a.docx").save,
     ):

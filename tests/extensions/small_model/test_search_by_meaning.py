@@ -52,11 +52,12 @@ def test_too_much_text_is_not_embedded(search, monkeypatch):
 def asked_in_other_words(guided, ws, *values):
     (ws / "a.md").write_text("The wifi password is pear.\n")
     (ws / "b.md").write_text("Dentist moved my appointment to Monday.\n")
-    return guided("when are my teeth checked", "answer look", "gums, smile, molar, floss", *values)
+    return guided("when are my teeth checked", "answer look", *values)
 
 
 def test_a_model_of_another_server_downloads_nothing(guided, ws):
-    assert asked_in_other_words(guided, ws, "English").startswith("I could not find that.")
+    text = asked_in_other_words(guided, ws, "gums, smile, molar, floss", "English")
+    assert text.startswith("I could not find that.")
     assert not store.folder().exists()
 
 

@@ -67,7 +67,8 @@ USES = {
     "install_skill": "Learn to message me on Slack",
     "create_skill": "Create a skill that calls https://api.example/tides",
     "set_secret": "Store my API key",
-    "remember": "Don't forget I am vegan",
+    "remember": "Remember that I am vegan",
+    "correct_memory": "Forget that I play golf",
 }
 ONLINE = ("scrape_page", "fetch_url", "download_file")  # on offer once an address has come up
 UNTAUGHT = (*ONLINE, "define_tool", "help", "check", "todo")  # their names say enough
@@ -87,6 +88,8 @@ def stage(
     others = [tool for tool in tools if not (tool.name in COVERED and built_in(tool.name))]
     taught = [t for t in others if not (t.name in UNTAUGHT and built_in(t.name))][:TAUGHT_TOOLS]
     examples[2:2] = [(USES.get(t.name) or summary(t), f"{TALK} {t.name}") for t in taught]
+    if any(tool.name == "correct_memory" for tool in taught):  # or a question would change it
+        examples.append(("What do you know about me?", TALK))
     named = ", ".join(tool.name for tool in others if tool not in taught)
     has_address = "://" in task or "www." in task or FIND not in kinds
     kinds += [f"{TALK} {t.name}" for t in others if has_address or t.name not in ONLINE]
