@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote, urlencode, urlsplit
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 from scripted import call
 from website import Website
 
@@ -175,7 +175,11 @@ class Person:
             ready = self.page.wait_for_selector("#send:visible, #question .go")
             if ready.get_attribute("id") == "send":
                 return
-            ready.click()
+            try:
+                ready.click()
+            except Error:  # a question that was just answered may be on its way out
+                if ready.is_visible():
+                    raise
             ready.wait_for_element_state("hidden")
 
     def say(self, words):
