@@ -197,7 +197,7 @@ def test_a_guided_note_of_version_3_gives_a_follow_up_its_subject(tyke, server, 
     (tmp_path / "tyke/config.toml").write_text("small = true")
     (ws / "lease.md").write_text("The deposit is 1,800.\n")
     found = {"quote": "The deposit is 1,800", "answer": "1,800"}
-    server.script(*map(json.dumps, ["whats the deposit", "answer look", found]))
+    server.script(*map(json.dumps, ["whats the deposit", "answer look", found, "yes"]))
     done = tyke("-r", "4fd46466", "--cwd", ws, "and the deposit?")
     assert done.stdout.startswith("1,800\n\nSource: lease.md:1"), done.stderr
     assert "Before: whats the rent in lease.md" in str(server.requests[0])

@@ -61,7 +61,8 @@ def test_the_readmes_answer_has_the_form_and_the_source_that_it_shows(tyke, ws, 
     shutil.copytree(ROOT / "examples", ws / "examples")
     readme = (ROOT / "README.md").read_text()
     question, answer = re.search(r"(?s)bin/tyke '(.*?)'.*?```text\n(.*?)```", readme).groups()
-    guided("answer look", {"quote": "You can claim up to €140", "answer": answer.split("\n")[0]})
+    said = {"quote": "You can claim up to €140", "answer": answer.split("\n")[0]}
+    guided("answer look", said, "yes")
     assert tyke(question).stdout == answer
 
 

@@ -15,7 +15,7 @@ from tyke.config.options import Options
 from tyke.core.events import Notice, Progress, RunIO
 from tyke.core.messages import ToolCall
 from tyke.core.schema import short_schema
-from tyke.extensions.read_all.figures import Figures
+from tyke.documents.figures import Figures
 from tyke.extensions.read_all.portions import cut
 
 

@@ -42,19 +42,14 @@ def test_thanks_does_not_repeat_the_order(guided, ws):
 
 def test_a_doubted_order_is_answered_as_a_question(guided, ws):
     said = {"quote": "milk", "answer": "Yes"}
-    text = guided("milk should be in list.txt", "change", "information", said)
+    text = guided("milk should be in list.txt", "change", "information", said, "yes")
     assert text.startswith("Yes\n")
     assert (ws / "list.txt").read_text() == "eggs\nmilk\n"
 
 
 def test_a_command_that_answers_a_question_changes_nothing(guided, ws):
-    guided(
-        "what would tidying do?",
-        "answer run",
-        "information",
-        [{"command": "rm list.txt"}],
-        words="Failed.",
-    )
+    command = [{"command": "rm list.txt"}]
+    guided("what would tidying do?", "answer run", command, "information", words="Failed.")
     assert (ws / "list.txt").exists()
 
 

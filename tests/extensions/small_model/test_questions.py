@@ -8,6 +8,7 @@ from scripted import call
 from tyke.core import paths
 from tyke.core.events import TextDelta
 from tyke.core.messages import estimate
+from tyke.documents.figures import Figures
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.cells import cells
 
@@ -28,29 +29,33 @@ def files(ws):
 
 
 def test_an_answer_ends_with_its_place_and_the_words_as_they_stand(guided):
-    text = guided("max for hotels? see guide.md", LOOK, HOTELS)
+    text = guided("max for hotels? see guide.md", LOOK, HOTELS, "yes")
     answer, source = text.split("\n\n")
     assert answer == "£135"
     assert source.startswith("Source: guide.md:") and source.endswith('up to £135 a night."')
     assert "".join(e.text for e in guided.events if isinstance(e, TextDelta)) == text
     assert "topic 7" not in guided.shown(1)
+    assert not guided.allows(1, HOTELS | {"quote": "The max for hotels is £135"})
+    assert guided.shown(2).startswith("Text: Travel: Book early. Hotels are refunded up to £135 a")
 
 
 @pytest.mark.parametrize(
     "said",
     [
-        {"quote": "Hotels are refunded up to £135", "answer": None},
-        {"quote": "Breakfast is included in the rate", "answer": "Breakfast"},
+        [{"quote": "Hotels are refunded up to £135", "answer": None}],
+        [{"quote": "Hotels are refunded for breakfast, lunch or dinner", "answer": "Breakfast"}],
+        [HOTELS, "no"],
     ],
 )
-def test_no_answer_or_an_invented_quote_is_not_found(guided, said):
-    text = guided("do hotels serve food? see guide.md", LOOK, said, "English")
+def test_no_answer_an_invented_quote_or_one_beside_the_point_is_not_found(guided, said):
+    text = guided("do hotels serve food? see guide.md", LOOK, *said, "English")
     assert text.startswith("I could not find that.\n\nSource: searched guide.md, and read only")
 
 
 def test_not_found_is_said_in_the_users_language(guided, ws):
     (ws / "租约.txt").write_text("押金为三千元。")
-    text = guided("租约.txt 里的租金是多少？", LOOK, {"quote": "押金", "answer": None}, "Chinese")
+    said = {"quote": "三千元。", "answer": None}
+    text = guided("租约.txt 里的租金是多少？", LOOK, said, "Chinese")
     assert text == "我没有找到相关内容。\n\nSource: read all of 租约.txt."
 
 
@@ -60,6 +65,20 @@ def test_tyke_does_the_sum_on_cells_that_the_model_names(guided):
     assert text.startswith("25%\n") and text.endswith("Formula: (1250-1000)/1000*100")
     assert not guided.allows(1, said | {"quote": "Sales: 2018 = 1,250"})
     assert not guided.allows(1, said | {"formula": "(1350-1000)/1000*100"})
+
+
+@pytest.mark.parametrize(
+    ("text", "formula", "answer"),
+    [
+        ("We took 5,798 and then 3,624.", "5,798+3,624", "9,422"),
+        ("We took 5.798 and then 12,50.", "5.798+12,50", "5,810.5"),
+    ],
+)
+def test_a_figure_in_a_formula_is_read_as_its_text_means_it(guided, ws, text, formula, answer):
+    (ws / "till.md").write_text(text)
+    said = {"quote": text, "formula": formula}
+    assert guided("how much in all? till.md", LOOK, said).startswith(f"{answer}\n")
+    assert not guided.allows(1, said | {"formula": "5.798+3.624"})
 
 
 def test_a_figure_from_the_models_head_is_worked_out_instead(guided):
@@ -79,8 +98,48 @@ def test_cells_take_their_names_from_every_header_row_and_their_section():
 def test_a_table_is_queried_and_the_result_is_the_answer(guided):
     sql = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
     assert guided("spent on coffee? bank.csv", LOOK, sql) == f"5.5\n\nSource: bank.csv: {sql}"
-    for wrong in ("kind = 'tea'", "price > 3", "amount > 47", "shop LIKE '%coffee%'"):
-        assert not guided.allows(1, f"SELECT SUM(amount) FROM t WHERE {wrong}")
+    assert not guided.allows(1, "SELECT SUM(amount) FROM t WHERE price > 3")
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "answer"),
+    [
+        ("rows for panama?", "SELECT COUNT(*) FROM t WHERE place = 'panama'", "2"),
+        ("who is in york?", "SELECT name FROM t WHERE name = 'YORK'", "Isabel Rojas"),
+        ("age of isabel rojas?", "SELECT age FROM t WHERE name = 'Isabel Roes'", "30"),
+        ("age of o'neil?", "SELECT age FROM t WHERE name = 'O''Neil'", "41"),
+        ("who is before isabel?", "SELECT name FROM t WHERE name < 'Isabel'", "Zed"),
+        (
+            "who is after zed?",
+            "SELECT name FROM t WHERE name = (SELECT name FROM t WHERE name = 'Zed') + 1",
+            "Isabel Rojas",
+        ),
+        ("the youngest?", "SELECT age FROM t ORDER BY age LIMIT 1", "Isabel Rojas: 30"),
+    ],
+)
+def test_a_query_is_mended_to_say_what_it_meant(guided, ws, question, sql, answer):
+    rows = "Zed,Panamá Este,\nIsabel Rojas,York,30\nAl O'Neil,Panamá Oeste,41\n"
+    (ws / "staff.csv").write_text(f"name,place,age\n{rows}")
+    assert guided(f"{question} staff.csv", LOOK, sql).startswith(f"{answer}\n")
+
+
+@pytest.mark.parametrize("test", ["shop = 'Kiosks'", "kind = 'yachts'", "kind = 'offee'"])
+def test_a_value_that_is_not_there_is_not_bent_into_one_that_is(guided, test):
+    sql = f"SELECT COUNT(*) FROM t WHERE {test}"
+    text = guided("kiosks, yachts or offee? bank.csv", LOOK, sql, "English")
+    assert text.startswith("I could not find that.")
+
+
+def test_values_that_share_the_questions_words_are_shown_as_one_pattern(guided, ws):
+    (ws / "card.csv").write_text("payee,sum\nKIOSK 12,1\nPump,7\nKIOSK 34,2\n")
+    text = guided("at the kiosk? card.csv", LOOK, "SELECT SUM(sum) FROM t WHERE payee = '%kiosk%'")
+    assert text.startswith("3\n") and "payee: '%kiosk%', 'KIOSK 12'" in guided.shown(1)
+
+
+def test_a_query_that_leaves_out_a_named_value_is_written_again(guided):
+    first = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
+    text = guided("coffee at the kiosk? bank.csv", LOOK, first, f"{first} AND shop = 'Kiosk'")
+    assert text.startswith("2.5\n") and guided.shown(2).endswith("(shop = 'Kiosk')")
 
 
 def test_a_filter_that_matches_nothing_is_no_count_of_zero(guided):
@@ -104,7 +163,7 @@ def test_a_follow_up_keeps_its_subject(guided):
 def test_what_was_said_earlier_is_evidence(guided):
     guided("My dog is called Rex.", "answer", words="Nice.")
     said = {"quote": "dog is called Rex", "answer": "Rex"}
-    text = guided("what is my dog called?", None, LOOK, said)
+    text = guided("what is my dog called?", None, LOOK, said, "yes")
     assert text == 'Rex\n\nSource: this conversation: "My dog is called Rex."'
 
 
@@ -137,8 +196,8 @@ def test_plain_talk_has_the_agents_prompt_and_no_tools(guided):
 
 def test_the_answers_own_schema_is_filled_from_what_was_found(guided):
     schema = {"type": "object", "properties": {"pounds": {"type": "integer"}}}
-    text = guided("max for hotels? guide.md", LOOK, HOTELS, {"pounds": 135}, schema=schema)
-    assert json.loads(text) == {"pounds": 135} and "£135" in guided.shown(2)
+    text = guided("max for hotels? guide.md", LOOK, HOTELS, "yes", {"pounds": 135}, schema=schema)
+    assert json.loads(text) == {"pounds": 135} and "£135" in guided.shown(3)
 
 
 def test_a_users_function_is_called_once_for_each_case(guided):
@@ -185,4 +244,4 @@ def test_files_are_found_by_their_whole_names(text, found):
 
 @pytest.mark.parametrize("answer", ["1250.5", "£1,250.50", "1.250,50 €"])
 def test_a_figure_may_be_written_another_way(answer):
-    assert not mentions.unfounded(answer, "It cost 1,250.50")
+    assert Figures("It cost 1,250.50").has_all_in(answer)

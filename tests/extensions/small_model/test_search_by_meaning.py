@@ -67,7 +67,7 @@ def test_the_real_models_find_a_paraphrase(guided, ws, tyke):
         store.gguf_path(name)
     try:
         said = {"quote": "appointment to Monday", "answer": "Monday"}
-        assert asked_in_other_words(guided, ws, said).startswith("Monday\n\nSource: b.md:1")
+        assert asked_in_other_words(guided, ws, said, "yes").startswith("Monday\n\nSource: b.md:1")
     finally:
         for each in engine.running():
             each.stop()

@@ -64,7 +64,8 @@ def test_a_small_model_answers_from_a_dropped_document(hosted, model):
     hosted.choose(model="ollama:plain", OLLAMA_HOST=model.url)
     hosted.drop("hive.pdf", samples.pdf("The queen was marked in June."))
     expect(hosted.page.locator("#attached")).to_contain_text("hive.pdf")
-    model.script('"answer look"', json.dumps({"quote": "marked in June", "answer": "June"}))
+    said = {"quote": "marked in June", "answer": "June"}
+    model.script(*map(json.dumps, ["answer look", said, "yes"]))
     hosted.say("When was the queen marked?")
     expect(hosted.page.locator(".prose").last).to_contain_text("Source: documents/hive.pdf")
     hosted.page.click("#log .chips button")

@@ -7,7 +7,7 @@ from typing import Any
 from tyke.core.errors import ToolError
 from tyke.core.messages import Json
 from tyke.core.text import listed
-from tyke.extensions.read_all.figures import Figures
+from tyke.documents.figures import Figures
 from tyke.extensions.read_all.portions import Portion
 from tyke.extensions.read_all.reader import (
     Overlong,

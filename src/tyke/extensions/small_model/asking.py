@@ -27,6 +27,10 @@ class StageReply(NamedTuple):
     value: Any  # None if the reply was cut off, or the server ignored the schema
     tokens: Sequence[tuple[str, Sequence[tuple[str, float]]]] = ()  # each with its rivals
 
+    @property
+    def fields(self) -> Json:
+        return self.value if isinstance(self.value, dict) else {}
+
     def chance_of(self, word: str) -> float:
         """That the value, which is a choice among words, opens with `word`."""
         for token, rivals in self.tokens:

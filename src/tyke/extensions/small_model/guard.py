@@ -26,14 +26,14 @@ class QuestionGuard(GuidedMode):
     def _is_order(self, context: ToolContext) -> bool:
         if self._latest is None or self._latest[1].must_call:  # no model chose to make the call
             return True
-        if self.runner and self.runner.turn:
-            return self.runner.turn.is_order
+        turn = self.runner and self.runner.turn
+        if turn and turn.is_order is not None:
+            return turn.is_order
         send, request = self._latest
         message = request.messages[task_index(request.messages)]
-        if self._verdict[0] != (task := message.words or message.text):
+        if self._verdict[0] != (task := turn.focus.task if turn else message.words or message.text):
             asker = Asker(send, request, RunIO(ask=context.run.ask, cancel=context.run.cancel))
-            kind = sorting.kind_of(asker, lambda tool: tool in sorting.COVERED, task)
-            acts = kind == sorting.ORDER or bool(sorting.tool_of(kind))
+            acts = bool(turn) or sorting.may_act(asker, task)
             self._verdict = task, acts and sorting.is_meant(asker, task)
         return self._verdict[1]
 

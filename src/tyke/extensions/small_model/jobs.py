@@ -55,7 +55,7 @@ def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:
     if len(tables) == len(named) in (1, 2) and tool in ("", "bash") and not versions:
         return (yield from queries.query(turn, tables))
     if tool:
-        turn.is_order = kind != sorting.RUN or sorting.is_meant(turn.asker, focus.task)
+        turn.is_order = None
         yield from other_tools.use(turn, tool)
         return ""
     if kind == MATH and not named and (worked := lookup.work_out(turn)):

@@ -1,22 +1,19 @@
 """Answers from passages. The model quotes first, tyke checks the quote, and tyke does the sums."""
 
 import re
-from collections.abc import Iterator
 
 from tyke.core.errors import ToolError
-from tyke.core.messages import Json
-from tyke.documents.search.passages import SENTENCE, Passage
+from tyke.documents.figures import NUMERAL, Figures
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import TEXT, FewShot, closed, either, matching
 from tyke.extensions.small_model.cells import cells
 from tyke.extensions.small_model.evidence import CONVERSATION, Evidence
 from tyke.extensions.small_model.not_found import not_found
+from tyke.extensions.small_model.quotes import bears_out, located, quote_schema
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn
 from tyke.tools.builtin.calc import evaluate
 
 CONSTANTS = (*range(1, 13), 24, 52, 60, 100, 365, 1000)  # what a formula may use unquoted
-WORDS = r'[^"\\\n]{0,300}'
-QUOTED = 0.75  # the share of a loose quote's words that one sentence must hold
 SAMPLE = """\
 ||2031|2030|
 |Fares|1,250|1,100|
@@ -52,37 +49,28 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
     if not evidence.excerpts:
         return not_found(turn, evidence.looked)
     question = turn.focus.question
-    given, closest = f"{evidence.text}\n{question}", _closest_rows(evidence, question)
+    given, closest = Figures(f"{evidence.text}\n{question}"), _closest_rows(evidence, question)
     asked = "\n\n".join([evidence.text, *closest, f"Question: {question}"])
-
-    def reading(quote: Json, *, in_words: bool = True) -> Json:
-        ways = [closed(quote=quote, formula=_formula_schema(given))]
-        if in_words:
-            ways.insert(0, closed(quote=quote, answer={"anyOf": [TEXT, {"type": "null"}]}))
-        value = turn.asker.ask(READING, asked, {"anyOf": ways}).value
-        return value if isinstance(value, dict) else {}
-
-    rows = _cell_pattern(evidence)
-    quote = matching(rows or WORDS)
-    # Beside a table, any other quote must open with words of the prose, or it would garble cells.
-    prose = " ".join(each.passage.text for each in evidence.excerpts if not each.rows).split()
-    if rows and prose:
-        openings = either(" ".join(prose[at : at + 3]) for at in range(len(prose)))
-        quote = matching(f"{rows}|{openings}{WORDS}")
-    said = reading(quote)
-    if mentions.unfounded(said.get("answer") or "", given):
-        if mentions.figures(said["quote"]):  # it did a sum in its head
-            said = reading(quote, in_words=False)
+    quote, operands = quote_schema(evidence), _operands(given)
+    operand = rf"(-?\(){{0,3}}-?{either(operands)}\){{0,3}}"
+    by_formula = closed(quote=quote, formula=matching(f"{operand}([+*/-]{operand}){{1,15}}"))
+    in_words = closed(quote=quote, answer={"anyOf": [TEXT, {"type": "null"}]})
+    said = turn.asker.ask(READING, asked, {"anyOf": [in_words, by_formula]}).fields
+    if not given.has_all_in(said.get("answer") or ""):
+        if NUMERAL.search(said["quote"]):  # it did a sum in its head
+            said = turn.asker.ask(READING, asked, by_formula).fields
         else:  # the text spells the number out
             said["answer"] = said["quote"]
-    formula = said.get("formula", "")
+    formula = re.sub(r"[^()+*/-]+", lambda n: operands.get(n[0], n[0]), said.get("formula", ""))
     answer = _worked_out(formula) if formula else said.get("answer")
-    found = _checked(said.get("quote", ""), evidence)
-    if answer and not formula and (not found or mentions.unfounded(answer, found[1])):
-        found = _checked(answer, evidence) or found  # the words that do hold it
+    found = located(said.get("quote", ""), evidence)
+    if answer and not formula and not (found and Figures(found.words).has_all_in(answer)):
+        found = located(answer, evidence) or found  # the words that do hold it
     if not (answer and found):
         return not_found(turn, evidence.looked)
-    passage, words = found
+    passage, words, context = found
+    if context and not formula and not bears_out(turn.asker, context, question, str(answer)):
+        return not_found(turn, evidence.looked)
     place = CONVERSATION if passage.path == CONVERSATION else passage.source
     source = f'{place}: "{words}"'
     if formula:
@@ -96,7 +84,7 @@ def work_out(turn: GuidedTurn, facts: str = "") -> Conclusion | None:
     asked = f"{facts}\n\n{turn.focus.task}".strip()
     schema = matching(r"([0-9(). +*/%,-]|sqrt\(|round\(|abs\(|log\(|sin\(|cos\(|pi)+")
     formula = turn.asker.ask(ARITHMETIC, asked, schema).value
-    if not isinstance(formula, str) or not mentions.figures(asked):
+    if not isinstance(formula, str) or not NUMERAL.search(asked):
         return None
     try:
         return Conclusion(evaluate(formula), formula)
@@ -126,47 +114,7 @@ def _closest_rows(evidence: Evidence, question: str) -> list[str]:
     return ["\n".join(best)] if best else []
 
 
-def _formula_schema(given: str) -> Json:
-    """Its numbers can only be those that the model was given."""
-    written = re.findall(r"[0-9]+(?:\.[0-9]+)?", given.replace(",", ""))
-    figures = sorted({*CONSTANTS, *mentions.figures(given)})
-    number = either([*written, *(f"{figure:.15g}" for figure in figures)])
-    operand = rf"(-?\(){{0,3}}-?{number}\){{0,3}}"
-    return matching(f"{operand}([+*/-]{operand}){{1,15}}")
-
-
-def _cell_pattern(evidence: Evidence) -> str:
-    """The model names rows and columns, and can only write the values that are there."""
-    rows = [
-        f"{either([label])}: {either(values)}(, {either(values)}){{0,5}}"
-        for excerpt in evidence.excerpts
-        if excerpt.rows
-        for label, values in cells(excerpt.rows).items()
-    ]
-    return f"(({'|'.join(rows)})(; )?){{1,4}}" if rows else ""
-
-
-def _checked(quote: str, evidence: Evidence) -> tuple[Passage, str] | None:
-    """Where a quote is, and the words as they stand there."""
-    quote = " ".join(quote.split()).strip(".; ")
-    wanted = mentions.stems(quote)
-    for excerpt in evidence.excerpts:
-        rows = cells(excerpt.rows) if excerpt.rows else {}
-        if any(quote.startswith(f"{row}: {cell}") for row in rows for cell in rows[row]):
-            return excerpt.passage, quote
-    if not wanted:
-        return None
-    shares = {each: len(wanted & mentions.stems(each[1])) for each in _sentences(evidence)}
-    best = max(shares, key=lambda each: (quote in each[1], shares[each], -len(each[1])))
-    return best if shares[best] >= QUOTED * len(wanted) else None
-
-
-def _sentences(evidence: Evidence) -> Iterator[tuple[Passage, str]]:
-    """Each sentence or line, and each pair of neighbours."""
-    for passage in (excerpt.passage for excerpt in evidence.excerpts):
-        pieces = SENTENCE.findall(passage.text)
-        for start in range(len(pieces)):
-            line = passage.line + "".join(pieces[:start]).count("\n")
-            place = Passage(passage.path, line, passage.page, "", "")
-            for end in (start + 1, start + 2):
-                yield place, " ".join("".join(pieces[start:end]).split())
+def _operands(given: Figures) -> dict[str, str]:
+    """What a formula may hold, and its plain form. The text itself says what 5,798 is."""
+    plain = {written: f"{value:.15g}" for written, value in given.written.items()}
+    return {each: each for each in [*map(str, CONSTANTS), *plain.values()]} | plain

@@ -1,4 +1,4 @@
-"""Finds the files, words and figures that a text mentions, in any language."""
+"""Finds the files and words that a text mentions, in any language."""
 
 import re
 import unicodedata
@@ -8,7 +8,6 @@ from collections.abc import Iterable
 UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af"
 LETTER = rf"[^\W{UNSPACED}]"
 FILE_NAME = rf"(?:{LETTER}|[./~-])*{LETTER}\.[A-Za-z][A-Za-z0-9]{{0,7}}(?!{LETTER})"
-FIGURE = r"[0-9]{1,18}(?:[.,][0-9]{1,18}){0,6}"
 STEM = 5  # letters that two words must share, which is enough for most endings
 
 
@@ -39,6 +38,13 @@ def spelt_names(text: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if not re.fullmatch(r"\w\.\w", name)]  # "e.g"
 
 
+def folded(text: str) -> str:
+    """With no case, accents or line breaks, and a character for each of those in `text`."""
+    bare = (unicodedata.normalize("NFKD", each.lower())[0] for each in text)
+    pairs = zip(text, bare, strict=True)
+    return re.sub(r"\s", " ", "".join(new if new < "\u0530" else old for old, new in pairs))
+
+
 def stems(text: str) -> set[str]:
     """The starts of the words, with no case or accents. Unspaced scripts are taken in pairs."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
@@ -55,26 +61,3 @@ def telling(text: str) -> set[str]:
     return stems(
         " ".join(word for word in re.split(r"\W+", text.lower()) if word not in STOP_WORDS)
     )
-
-
-def figures(text: str) -> set[float]:
-    """The numbers in `text`. One with separators counts in each way that it can be read."""
-    joined = re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}\b)", "", text)
-    written = re.findall(FIGURE, f"{text} {joined}")
-    return {value for each in written for value in _readings(each)}
-
-
-def unfounded(text: str, evidence: str) -> list[float]:
-    """The numbers in `text` that `evidence` does not hold."""
-    known = figures(evidence) | {float(run) for run in re.findall("[0-9]{1,18}", evidence)}
-    readings = (_readings(each) for each in re.findall(FIGURE, text))
-    return [min(values) for values in readings if values and not values & known]
-
-
-def _readings(written: str) -> set[float]:
-    """Nothing for a version or an address, such as 1.2.3."""
-    return {
-        float(written.replace(thousands, "").replace(point, "."))
-        for thousands, point in ((",", "."), (".", ","))
-        if re.fullmatch(rf"\d+([{thousands}]\d{{3}})*([{point}]\d+)?", written)
-    }

@@ -27,7 +27,10 @@ SAYINGS = {
 }
 LANGUAGE = FewShot(
     "Name the language that each message is written in.",
-    [("Message: où est Rome\nLanguage?", "French"), ("Message: is it due\nLanguage?", "English")],
+    [
+        ("Message: où est Rome\nLanguage?", "French"),
+        ("Message: did pedro garcia pay\nLanguage?", "English"),
+    ],
 )
 
 

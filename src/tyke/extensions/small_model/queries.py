@@ -1,6 +1,5 @@
 """Answers from a table: the model writes a query, which can only name what the table holds."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
@@ -12,6 +11,7 @@ from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot, matching
 from tyke.extensions.small_model.evidence import readable
 from tyke.extensions.small_model.not_found import not_found
+from tyke.extensions.small_model.sql import mended, overlooked
 from tyke.extensions.small_model.table_view import ColumnView, described, query_pattern, view_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.builtin.query import QueryData, opened
@@ -20,27 +20,27 @@ from tyke.tools.reading import kept_table
 MOST_COLUMNS = 24
 MOST_VALUES = 20_000  # of one column, that are looked through for the question's words
 SAMPLE = """\
-Table t, 40 rows. Columns and some values:
+Table t, 40 rows:
 day: '2024-03-02', '2024-03-09'
 boat: 'Sea Wren II', 'Osprey'
 port: 'Oban (north pier)', 'Hull'
-crew: 4, 11
-crates: 120, 85"""
+crew: numbers up to 11
+crates: numbers up to 120"""
 ASKING = FewShot(
-    "Answer each question with one SQLite query on table t. rowid is a row's place in the table.",
+    "Answer each question with one SQLite query on table t. rowid is a row's place in the table. "
+    "Filter only by what the question says.",
     [
-        (f"{SAMPLE}\n\nhow many times did they go to oban?",
+        (f"{SAMPLE}\n\nhow many trips sailed to oban?",
          "SELECT COUNT(*) FROM t WHERE port LIKE '%oban%'"),
         ("what is the biggest boat?", "SELECT boat FROM t ORDER BY crew DESC LIMIT 1"),
-        ("what boat comes after osprey?",
+        ("who sailed after osprey?",
          "SELECT boat FROM t WHERE rowid = (SELECT rowid FROM t WHERE boat = 'Osprey') + 1"),
-        ("what was the total number of crates in may?",
-         "SELECT SUM(crates) FROM t WHERE day LIKE '%-05-%'"),
-        ("how much went to hull?", "SELECT SUM(crates) FROM t WHERE port = 'Hull'"),
+        ("how much went out in may?", "SELECT SUM(crates) FROM t WHERE day LIKE '%-05-%'"),
         ("what is the last port listed?", "SELECT port FROM t ORDER BY rowid DESC LIMIT 1"),
         ("which port was used most?",
          "SELECT port FROM t GROUP BY port ORDER BY COUNT(*) DESC LIMIT 1"),
-        ("how many crew did the sea wren have?", "SELECT crew FROM t WHERE boat = 'Sea Wren II'"),
+        ("how many crew did the sea wren have?", "SELECT crew FROM t WHERE boat = 'Sea Wren'"),
+        ("what was the total number of crates landed?", "SELECT SUM(crates) FROM t"),
     ],
 )  # fmt: skip
 SAVING = FewShot(
@@ -51,7 +51,8 @@ SAVING = FewShot(
          "SELECT strftime('%Y-%m', day), SUM(crates) FROM t GROUP BY 1 ORDER BY 1"),
         ("put boat and crew of trips with over 100 crates in big.xlsx",
          "SELECT boat, crew FROM t WHERE crates > 100"),
-        ("total crates for each port, as p.png", "SELECT port, SUM(crates) FROM t GROUP BY port"),
+        ("total crates for each port, as p.png",
+         "SELECT port, SUM(crates) FROM t GROUP BY port"),
     ],
 )  # fmt: skip
 
@@ -75,16 +76,15 @@ def written_query(turn: GuidedTurn, files: Sequence[str], shots: FewShot) -> str
     if len(files) > 1:
         join, views = _joined(views, files[1], _best_table(turn, files[1], task)[2])
         source = f"{source} {join}"
-    asked = f"{described(rows, views)}\n\n{task}"
-    pattern = query_pattern(views, task, saving=shots is SAVING)
-    sql = str(turn.asker.ask(shots, asked, matching(pattern)).value or "")
-    sql = sql.replace(" FROM t", f" FROM {source}")
-    # The largest of a column means little without the name of its row.
-    label = next((view.name for view in views if view.column.kind == "text"), "")
-    top = re.fullmatch(r"SELECT (\S+) FROM .* ORDER BY \1( \w+)? LIMIT 1", sql)
-    if top and label and top[1] != label and "GROUP BY" not in sql:
-        return f"SELECT {label}, {sql.removeprefix('SELECT ')}"
-    return sql
+    asked = f"{described(rows, views, turn.context.run.redact)}\n\n{task}"
+    schema = matching(query_pattern(views, saving=shots is SAVING))
+
+    def written(text: str) -> str:
+        return mended(str(turn.asker.ask(shots, text, schema).value or ""), views, task)
+
+    if (sql := written(asked)) and (left_out := overlooked(sql, views, turn.focus.question)):
+        sql = written(f"{asked} ({left_out})")
+    return sql.replace(" FROM t", f" FROM {source}")
 
 
 def _joined(
@@ -93,11 +93,11 @@ def _joined(
     """The join on the columns that share most values, and the columns of the one table it makes."""
 
     def fit(pair: tuple[ColumnView, ColumnView]) -> tuple[bool, int]:
-        shared = len(pair[0].values & pair[1].values)
+        shared = len(set.intersection(*({str(v).casefold() for v in c.values} for c in pair)))
         return bool(shared) and pair[0].name == pair[1].name, shared
 
     mine, theirs = max(product(left, right), key=fit)
-    if not mine.values & theirs.values:
+    if not fit((mine, theirs))[1]:
         raise ToolError(f"{file} shares no column's values with the other table.")
     names = {view.name for view in left}
     views = left + [view for view in right if view is not theirs and view.name not in names]
@@ -137,12 +137,12 @@ def _best_table(turn: GuidedTurn, file: str, task: str) -> tuple[str, int, list[
             for column in table.columns:
                 if not column.helper:
                     values = list(islice(database.distinct(table, column), MOST_VALUES))
-                    yield view_of(turn, column, values, task, table.rows)
+                    yield view_of(column, values, task, table.rows)
 
         options = [(table, list(views(table))) for table in database.tables]
 
     def fit(view: ColumnView) -> int:
-        return len(words & mentions.stems(" ".join([view.name, *view.samples])))
+        return len(words & mentions.stems(" ".join([view.name, *map(str, view.samples)])))
 
     def overall(option: tuple[Table, list[ColumnView]]) -> tuple[int, int]:
         named = len(words & mentions.stems(option[0].name))

@@ -108,6 +108,11 @@ def kind_of(asker: Asker, built_in: Callable[[str], bool], task: str) -> str:
     return SYNONYMS.get(kind, kind)
 
 
+def may_act(asker: Asker, task: str) -> bool:
+    kind = kind_of(asker, lambda tool: tool in COVERED, task)
+    return kind == ORDER or bool(tool_of(kind))
+
+
 def is_meant(asker: Asker, task: str) -> bool:
     """A second opinion on an order, from other examples, before any file is changed."""
     asked = f"Message: {mentions.ends(task, SORTED_CHARS)}"

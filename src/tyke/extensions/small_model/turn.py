@@ -37,7 +37,7 @@ class GuidedTurn:
     focus: Focus
     offline: bool
     llama_server: str | None
-    is_order: bool = False
+    is_order: bool | None = False  # None for a tool's own kind, which may or may not be one
     results: list[ToolResult] = field(default_factory=list)
 
     def has(self, tool: str) -> bool:

@@ -22,6 +22,8 @@ value ::= string | number | boolean | null | array | object
 """
 # Denied its usual space after a colon, a model writes null, the one value that it knows to follow.
 SPACE = '" "?'
+# A closing quote and line breaks are one token. Denied it, a model goes on with the string.
+END = r'"\n"{0,2}'
 TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
 KNOWN = {
     *("type", "enum", "const", "anyOf", "pattern", "items", "minItems", "maxItems"),
@@ -42,7 +44,7 @@ class _Unsupported(Exception):
 def gbnf(schema: Json) -> str | None:
     """The grammar, or None if the schema uses a keyword that only the server's compiler knows."""
     try:
-        return f"root ::= {_expression(schema)}{PRIMITIVES}"
+        return f"root ::= {_expression(schema)} {END}{PRIMITIVES}"
     except _Unsupported:
         return None
 

@@ -16,7 +16,8 @@ class Figures:
         numerals = NUMERAL.findall(text) + SPACED.findall(text)
         marks = Counter(filter(None, map(_decimal_mark, numerals)))
         self._mark = "," if marks[","] > marks["."] else "."  # which tells what 1,234 is
-        self._values = set(map(self._value, numerals))
+        self.written = {each: v for each in numerals if (v := self._value(each)) is not None}
+        self._values = set(self.written.values())
         self._runs = {run.lstrip("0") for run in re.findall(r"\d+", text)}
 
     def number(self, given: str | float) -> float | None:
