@@ -10,7 +10,10 @@ from tyke.core.schema import validator
 
 
 class Guided:
-    """Runs turns in which the model writes the given values. Each must fit its schema."""
+    """Runs turns in which the model writes the given values. Each must fit its schema.
+
+    A function gives its value from the task, which a follow-up's first value writes out in full.
+    """
 
     def __init__(self, server, ws):
         self.server, self.ws, self.session = server, ws, None
@@ -19,6 +22,8 @@ class Guided:
         if not self.session or options or functions:
             usual = {"cwd": self.ws, "mode": "yolo", "tool_mode": "guided"}
             self.session = Session(Options(**usual | options), functions=functions)
+        in_full = values[0] if callable(values[3] if len(values) > 3 else None) else None
+        values = [value(in_full or task) if callable(value) else value for value in values]
         before, self.events = len(self.server.requests), []
         self.server.script(*(reply(json.dumps(value)) for value in values), *filter(None, [words]))
         outcome = self.session.send(task, emit=self.events.append)

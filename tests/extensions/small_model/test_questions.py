@@ -42,7 +42,7 @@ def test_an_answer_ends_with_its_place_and_the_words_as_they_stand(guided):
 @pytest.mark.parametrize(
     "said",
     [
-        [{"quote": "Hotels are refunded up to £135", "answer": None}],
+        [{"quote": "Hotels are refunded up to £135", "answer": None}, "no"],
         [{"quote": "Hotels are refunded for breakfast, lunch or dinner", "answer": "Breakfast"}],
         [HOTELS, "no"],
     ],
@@ -52,10 +52,15 @@ def test_no_answer_an_invented_quote_or_one_beside_the_point_is_not_found(guided
     assert text.startswith("I could not find that.\n\nSource: searched guide.md, and read only")
 
 
+def test_a_quote_that_is_the_answer_is_given_though_the_model_said_null(guided):
+    text = guided("max for hotels? see guide.md", LOOK, HOTELS | {"answer": None}, "yes")
+    assert text.startswith("Hotels are refunded up to £135\n")
+
+
 def test_not_found_is_said_in_the_users_language(guided, ws):
     (ws / "租约.txt").write_text("押金为三千元。")
     said = {"quote": "三千元。", "answer": None}
-    text = guided("租约.txt 里的租金是多少？", LOOK, said, "Chinese")
+    text = guided("租约.txt 里的租金是多少？", LOOK, said, "no", "Chinese")
     assert text == "我没有找到相关内容。\n\nSource: read all of 租约.txt."
 
 
@@ -97,7 +102,9 @@ def test_cells_take_their_names_from_every_header_row_and_their_section():
 
 def test_a_table_is_queried_and_the_result_is_the_answer(guided):
     sql = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
-    assert guided("spent on coffee? bank.csv", LOOK, sql) == f"5.5\n\nSource: bank.csv: {sql}"
+    assert (
+        guided("spent on coffee? bank.csv", LOOK, sql, "yes") == f"5.5\n\nSource: bank.csv: {sql}"
+    )
     assert not guided.allows(1, "SELECT SUM(amount) FROM t WHERE price > 3")
 
 
@@ -120,7 +127,7 @@ def test_a_table_is_queried_and_the_result_is_the_answer(guided):
 def test_a_query_is_mended_to_say_what_it_meant(guided, ws, question, sql, answer):
     rows = "Zed,Panamá Este,\nIsabel Rojas,York,30\nAl O'Neil,Panamá Oeste,41\n"
     (ws / "staff.csv").write_text(f"name,place,age\n{rows}")
-    assert guided(f"{question} staff.csv", LOOK, sql).startswith(f"{answer}\n")
+    assert guided(f"{question} staff.csv", LOOK, sql, "yes").startswith(f"{answer}\n")
 
 
 @pytest.mark.parametrize("test", ["shop = 'Kiosks'", "kind = 'yachts'", "kind = 'offee'"])
@@ -132,13 +139,34 @@ def test_a_value_that_is_not_there_is_not_bent_into_one_that_is(guided, test):
 
 def test_values_that_share_the_questions_words_are_shown_as_one_pattern(guided, ws):
     (ws / "card.csv").write_text("payee,sum\nKIOSK 12,1\nPump,7\nKIOSK 34,2\n")
-    text = guided("at the kiosk? card.csv", LOOK, "SELECT SUM(sum) FROM t WHERE payee = '%kiosk%'")
+    text = guided(
+        "at the kiosk? card.csv", LOOK, "SELECT SUM(sum) FROM t WHERE payee = '%kiosk%'", "yes"
+    )
     assert text.startswith("3\n") and "payee: '%kiosk%', 'KIOSK 12'" in guided.shown(1)
+
+
+@pytest.mark.parametrize(("blind", "answer"), [(" WHERE kind = 'drinks'", "3"), ("", "40")])
+def test_a_filter_in_other_words_stays_only_if_it_was_no_copied_sample(guided, blind, answer):
+    sql = "SELECT MAX(amount) FROM t"
+    text = guided("dearest? bank.csv", LOOK, f"{sql} WHERE kind = 'coffee'", sql + blind, "yes")
+    assert text.startswith(f"{answer}\n") and "coffee" not in guided.shown(2)
+
+
+def test_a_result_that_is_beside_the_point_is_not_given(guided):
+    text = guided("total? bank.csv", LOOK, "SELECT shop FROM t", "no", "English")
+    assert text.startswith("I could not find that.") and "Kiosk" not in text
+
+
+def test_two_values_for_one_column_belong_together(guided):
+    sql = "SELECT SUM(amount) FROM t WHERE kind = 'coffee' AND shop = 'Cafe' OR shop = 'Pump'"
+    assert guided("coffee at cafe or pump? bank.csv", LOOK, sql, "yes").startswith("3\n")
 
 
 def test_a_query_that_leaves_out_a_named_value_is_written_again(guided):
     first = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
-    text = guided("coffee at the kiosk? bank.csv", LOOK, first, f"{first} AND shop = 'Kiosk'")
+    text = guided(
+        "coffee at the kiosk? bank.csv", LOOK, first, f"{first} AND shop = 'Kiosk'", "yes"
+    )
     assert text.startswith("2.5\n") and guided.shown(2).endswith("(shop = 'Kiosk')")
 
 
@@ -151,13 +179,15 @@ def test_a_filter_that_matches_nothing_is_no_count_of_zero(guided):
 def test_two_tables_are_joined(guided, ws):
     (ws / "shops.csv").write_text("shop,town\nKiosk,Hull\nPump,York\nCafe,Hull\n")
     sql = "SELECT SUM(amount) FROM t WHERE town = 'Hull'"
-    assert guided("spent in Hull? bank.csv, shops.csv", LOOK, sql).startswith("5.5\n")
+    assert guided("spent in Hull? bank.csv, shops.csv", LOOK, sql, "yes").startswith("5.5\n")
 
 
 def test_a_follow_up_keeps_its_subject(guided):
-    guided("spent on coffee? bank.csv", LOOK, "SELECT SUM(amount) FROM t WHERE kind = 'coffee'")
+    guided(
+        "spent on coffee? bank.csv", LOOK, "SELECT SUM(amount) FROM t WHERE kind = 'coffee'", "yes"
+    )
     sql = "SELECT SUM(amount) FROM t WHERE kind = 'fuel'"
-    assert guided("and fuel?", "spent on fuel?", LOOK, sql).startswith("40\n")
+    assert guided("and fuel?", "spent on fuel?", LOOK, sql, "yes").startswith("40\n")
 
 
 def test_what_was_said_earlier_is_evidence(guided):
@@ -173,7 +203,9 @@ def test_a_total_from_many_files_is_added_up_by_a_query(guided, ws):
         (ws / f"bills/{name}.txt").write_text(f"Total due: {total}\n")
     wanted = {"facts": [{"name": "total", "type": "number"}], "then": "calculate"}
     rows = {"total": 12}, {"total": 30}
-    text = guided("add up the bills", "answer all files", wanted, *rows, "SELECT SUM(total) FROM t")
+    text = guided(
+        "add up the bills", "answer all files", wanted, *rows, "SELECT SUM(total) FROM t", "yes"
+    )
     assert text.startswith("42\n") and "all 2 files" in text
 
 

@@ -59,6 +59,10 @@ class Asker:
             value = None
         return StageReply(value, (reply.provider_data or {}).get("logprobs", ()))
 
+    def agrees(self, shots: FewShot, text: str) -> float:
+        """The chance that the model says yes."""
+        return self.ask(shots, text, one_of(["yes", "no"]), most=4).chance_of("yes")
+
     def talk(self, messages: Sequence[Message]) -> Message:
         """A reply in the agent's own voice, which streams."""
         return self._sent(replace(self.request, messages=messages, tools=(), guide=None), self.io)

@@ -51,7 +51,9 @@ class Focus:
         text = self.task
         for path in self.files:
             name = f"(?:{re.escape(path)}|{re.escape(path.rpartition('/')[2])})"
-            text = re.sub(rf"(?i)\(\S{{0,12}} ?{name}\)|{name}", " ", text)
+            text = re.sub(rf"(?i)\(\S{{0,12}} ?{name}\)", " ", text)
+            text = re.sub(rf"(?i)(?<=\w ){name}", "it", text)  # a model would finish "the most in"
+            text = re.sub(f"(?i){name}", " ", text)
         return " ".join(text.split())
 
     @property

@@ -13,7 +13,7 @@ from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools import gate
 
 NOT_AN_ORDER = "No file was changed. If that was an order, say it more bluntly."
-HARMLESS = {"calc", "create", "extract", "summarise"}  # these can only make a new file
+HARMLESS = {"read", "calc", "create", "extract", "summarise"}  # these can only make a new file
 
 
 def job(turn: GuidedTurn) -> Job[Conclusion | str]:
@@ -36,7 +36,9 @@ def job(turn: GuidedTurn) -> Job[Conclusion | str]:
             turn.asker, focus.task
         )
         steps = plan(turn) if meant else []
-        if steps and (kind == ORDER or HARMLESS.issuperset(steps)):
+        if any(step.name != "read" for step in steps) and (
+            kind == ORDER or all(step.name in HARMLESS for step in steps)
+        ):
             turn.is_order = True
             return (yield from orders.Order(turn).carry_out(steps))
         answer = yield from _answer(turn, kind)

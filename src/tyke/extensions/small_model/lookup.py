@@ -9,11 +9,12 @@ from tyke.extensions.small_model.asking import TEXT, FewShot, closed, either, ma
 from tyke.extensions.small_model.cells import cells
 from tyke.extensions.small_model.evidence import CONVERSATION, Evidence
 from tyke.extensions.small_model.not_found import not_found
-from tyke.extensions.small_model.quotes import bears_out, located, quote_schema
+from tyke.extensions.small_model.quotes import located, quote_schema, support
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn
 from tyke.tools.builtin.calc import evaluate
 
 CONSTANTS = (*range(1, 13), 24, 52, 60, 100, 365, 1000)  # what a formula may use unquoted
+BORNE_OUT, CERTAIN = 0.8, 0.95  # of a quote's support. Most right answers get over 0.95
 SAMPLE = """\
 ||2031|2030|
 |Fares|1,250|1,100|
@@ -66,10 +67,12 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
     found = located(said.get("quote", ""), evidence)
     if answer and not formula and not (found and Figures(found.words).has_all_in(answer)):
         found = located(answer, evidence) or found  # the words that do hold it
-    if not (answer and found):
+    if not found or not (answer or (found.context and not formula)):
         return not_found(turn, evidence.looked)
     passage, words, context = found
-    if context and not formula and not bears_out(turn.asker, context, question, str(answer)):
+    # A model may quote the very answer, and then give null.
+    least, answer = (BORNE_OUT, answer) if answer else (CERTAIN, said["quote"])
+    if context and not formula and support(turn.asker, context, question, str(answer)) < least:
         return not_found(turn, evidence.looked)
     place = CONVERSATION if passage.path == CONVERSATION else passage.source
     source = f'{place}: "{words}"'

@@ -8,18 +8,19 @@ from tyke.core.errors import ToolError
 from tyke.core.messages import Json, ToolCall, call_id
 from tyke.documents.read import read
 from tyke.documents.tables import WORKBOOKS, is_log, is_table
-from tyke.extensions.small_model import lookup, other_tools, queries, whole
+from tyke.extensions.small_model import lookup, mentions, other_tools, queries, whole
 from tyke.extensions.small_model.asking import TEXT, closed, matching, one_of, several
 from tyke.extensions.small_model.evidence import BUDGET, gather, readable
 from tyke.extensions.small_model.focus import file_path
 from tyke.extensions.small_model.pieces import WHOLE_CHARS, pieces_of
-from tyke.extensions.small_model.steps import STEPS
+from tyke.extensions.small_model.steps import STEPS, PlannedStep
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job
 from tyke.tools import seen
+from tyke.tools.builtin.syntax import broken_by
 
 MOST_CALLS = 8  # in one step
 LONGEST = 2000  # tokens of a file that the model writes
-ALTERING = ("append", "edit", "set_cell", "remove_line", "replace_all", "rewrite")
+ALTERING = ("append", "edit", "set_cell", "remove_line", "replace_all", "reorder")
 MAKING = ("create", "extract", "summarise", "copy", "move")
 SAVED_BY_QUERY = (".csv", ".xlsx", ".png", ".svg")
 UNCLEAR = "I cannot tell which file you mean. Give its name."
@@ -30,13 +31,16 @@ class Order:
         self._turn, self._focus = turn, (focus := turn.focus)
         self._is_many = not focus.certain and bool(focus.folders or len(focus.files) > 2)
         self._files = [] if self._is_many and len(focus.files) != 1 else list(focus.files)
+        self._words = focus.task  # those of the step in hand
         self._facts: list[str] = []  # what earlier steps worked out
         self._saved_from = False  # the files were a source, so none of them may now be altered
 
-    def carry_out(self, steps: Sequence[str]) -> Job[Conclusion]:
+    def carry_out(self, planned: Sequence[PlannedStep]) -> Job[Conclusion]:
         """The report is in the tools' own words, as a model's would claim work never done."""
         lines: list[str] = []
-        for number, step in enumerate(steps):
+        steps = [step.name for step in planned]
+        for number, (step, words) in enumerate(planned):
+            self._words = words if len(steps) > 1 else self._focus.task
             try:
                 calls = yield from self._calls(step, steps[number + 1 :])
             except ToolError as error:
@@ -44,6 +48,11 @@ class Order:
                 break
             results = (yield calls) if calls else []
             lines += [r.text if r.status == "ok" else f"Not done. {r.text}" for r in results]
+            self._facts += [
+                f"It printed: {r.text[:BUDGET]}"
+                for r in results
+                if step == "run" and steps[number + 1 :]
+            ]
             if any(result.status != "ok" for result in results):
                 if left := steps[number + 1 :]:
                     lines.append(f"I did not get to these steps: {', '.join(left)}.")
@@ -54,8 +63,15 @@ class Order:
 
     def _calls(self, step: str, later: Sequence[str]) -> Job[list[ToolCall]]:
         turn, new = self._turn, self._unmade()
+        if step == "read":
+            return []
         if step == "calc":
-            if worked := lookup.work_out(turn, self._shown()):
+            tables = [name for name in self._files if is_table(Path(name))][:2]
+            if tables and turn.has("query_table"):
+                if not (answer := (yield from queries.query(turn, tables))).found:
+                    raise ToolError(str(answer))
+                self._facts.append(f"Worked out: {answer.text} ({answer.source.splitlines()[0]})")
+            elif worked := lookup.work_out(turn, self._shown()):
                 self._facts.append(f"Worked out: {worked.source} = {worked.text}")
             return []
         if step == "run":
@@ -72,13 +88,19 @@ class Order:
             return self._extract()
         if step in ALTERING and self._saved_from:
             return []
+        if (
+            step in ("create", "extract")
+            and not new
+            and set(self._focus.missing) & {*self._named()}
+        ):
+            return []  # an earlier step has made it
         if step in ("create", "extract") and self._files and self._focus.certain and not new:
             step = "append"  # it must not take the place of a file that is there
         written = self._written("create" if step == "extract" else step)
         if step == "delete_file" and not written and not (later or turn.results):
             step, written = "remove_line", self._written("remove_line")
         # An order that names a new file is about that one, unless the name is only text in it.
-        aside = [name for name in new if name not in str(written)]
+        aside = [name for name in new if name in self._named() and name not in str(written)]
         if step in (*ALTERING, "delete_file") and aside and not set(later) & set(MAKING):
             step, written = "create", self._written("create")
         self._saved_from |= step == "create" and not set(later) & set(ALTERING[:2])
@@ -87,23 +109,27 @@ class Order:
     def _unmade(self) -> list[str]:
         return [name for name in self._focus.missing if not file_path(self._turn.context, name)]
 
+    def _named(self) -> list[str]:
+        """The files in the step's own words."""
+        return mentions.named(self._words, [*self._files, *self._focus.missing])
+
     def _written(self, step: str) -> list[Json]:
         """The arguments of a step's calls."""
         new = self._unmade()
         made = [name for name in self._focus.missing if name not in new]
-        # A backup is named once, and a later step is then about the file that it was made from.
-        again = [name for name in made if self._focus.task.count(name) > 1 or not self._files]
-        files = [*self._files, *again]
+        named = self._named()  # "then delete it" names none, and means the order's own
+        files = [name for name in named if name not in new] if named else self._files or made
         if step == "create":
             path = one_of(new) if new and not self._focus.folders else TEXT
-            written = self._ask(step, self._shown(), closed(path=path, content=TEXT))
+            shown, self._words = "" if self._facts else self._shown(), self._focus.task
+            written = self._ask(step, shown, closed(path=path, content=TEXT))
             # Under a name of its own choosing, it could overwrite a file that it never saw.
             if taken := [a["path"] for a in written if file_path(self._turn.context, a["path"])]:
                 raise ToolError(f"{taken[0]} exists already.")
             return written
         if step in ("edit", "set_cell", "remove_line") and files:
             return self._edits(step, files)
-        groups = [] if step in ("append", "rewrite") else self._groups(step)
+        groups = [] if step in ("append", "reorder") else self._groups(step)
         if not (paths := [*files, *groups] or new):
             raise ToolError(UNCLEAR)
         path = one_of(paths)
@@ -114,8 +140,11 @@ class Order:
         if step == "append":
             path = one_of([*new, *files])
             written = self._ask(step, self._shown(), closed(path=path, content=TEXT))
-            return [args | {"append": True} for args in written]
-        if step == "rewrite":
+            for args in (args for args in written if args["path"] in files):  # it may repeat them
+                old = self._text(args["path"]).rstrip("\n") + "\n"
+                args["content"] = args["content"].removeprefix(old)
+            return [args | {"append": True} for args in written if args["content"]]
+        if step == "reorder":
             if sum(len(self._text(name)) for name in paths) > WHOLE_CHARS:
                 raise ToolError("That file is too long for this model to write out again.")
             return self._ask(step, self._shown(), closed(path=path, content=TEXT))
@@ -129,7 +158,14 @@ class Order:
         focus = self._focus
         inside = [f"{folder}/**/*" for folder in focus.folders]
         if step not in ALTERING:
-            return [*focus.patterns, *focus.folders, *(f"{folder}/*" for folder in focus.folders)]
+            hinted = (
+                re.findall(r"[^\W_]{4,}", Path(focus.files[0]).stem)
+                if self._is_many and focus.files
+                else []
+            )
+            within = [f"{folder}/*" for folder in focus.folders]
+            by_name = [f"*{w}*" for w in hinted if mentions.stems(w) <= mentions.stems(focus.task)]
+            return [*focus.patterns, *by_name, *focus.folders, *within]
         everywhere = ["**/*"] if step == "replace_all" and not focus.certain else []
         return [*focus.patterns, *inside] or everywhere
 
@@ -142,23 +178,32 @@ class Order:
             schema = closed(path=one_of(sheets), cell=cell, new_text=TEXT)
             return self._ask("set_cell", self._shown(), schema)
         task, redact = self._focus.question, self._turn.context.run.redact
-        pieces = {name: pieces_of(name, self._text(name), task, redact) for name in files}
+        texts = {name: self._text(name) for name in files}
+        pieces = {name: pieces_of(name, text, task, redact) for name, text in texts.items()}
         new = {} if step == "remove_line" else {"new_text": TEXT}
         options = []
         for name, found in pieces.items():
-            if labels := [label for label, piece in found.items() if not piece.is_heading]:
+            labels = [k for k, v in found.items() if not v.is_heading and (new or "\n" not in k)]
+            if labels:
                 options.append(closed(path={"const": name}, old_text=one_of(labels), **new))
         if not options:
             raise ToolError(f"Nothing in {files[0]} matches that.")
-        shown = "\n\n".join("\n".join([f"{name}:", *texts]) for name, texts in pieces.items())
+        shown = "\n\n".join(
+            "\n".join([f"{name}:", *(label for label in found if "\n" not in label)])
+            for name, found in pieces.items()
+        )
         edits = []
         for args in self._ask("edit" if new else step, shown, {"anyOf": options}):
             if not (piece := pieces[args["path"]].pop(args["old_text"], None)):
                 continue  # it has had its say on that line
-            line, old, _ = piece
-            place = {"line": line} if line else {"old_text": old}
+            name, line = args["path"], piece.line
+            text = piece.indented(args.get("new_text", ""))
+            after = piece.replaced(texts[name], text)
+            if new and broken_by(name, texts[name].encode(), after.encode()):
+                raise ToolError(f"The model's change would have broken {name}.")
+            place = {"line": line} if line else {"old_text": piece.text}
             if args.get("new_text") != args["old_text"]:
-                edits.append({"path": args["path"], **place, "new_text": args.get("new_text", "")})
+                edits.append({"path": name, **place, "new_text": text})
         return sorted(edits, key=lambda args: -args.get("line", 0))  # so that the numbers hold
 
     def _extract(self) -> list[ToolCall]:
@@ -204,7 +249,7 @@ class Order:
         return [ToolCall(call_id(), "write_file", {"path": new[0], "content": f"{answer.text}\n"})]
 
     def _ask(self, step: str, shown: str, arguments: Json, least: int = 1) -> list[Json]:
-        asked = "\n\n".join(filter(None, [shown, *self._facts, f"Task: {self._focus.task}"]))
+        asked = "\n\n".join(filter(None, [shown, *self._facts, f"Task: {self._words}"]))
         schema = several(arguments, MOST_CALLS, least)
         most = LONGEST if STEPS[step].tool == "write_file" else LONGEST // 4
         value = self._turn.asker.ask(STEPS[step].examples, asked, schema, most).value

@@ -3,19 +3,35 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from tyke.documents.search.passages import SENTENCE
 from tyke.extensions.small_model import mentions
 
 WHOLE_CHARS, WHOLE_LINES = 1000, 30  # a file up to this size is shown whole
-MOST_LINES, LONGEST_LINE = 10, 200
+MOST_LINES, MOST_JOINED, LONGEST_LINE = 10, 4, 200
+LISTS = (
+    ".md",
+    ".txt",
+    ".csv",
+)  # each line stands alone, and an edit must not take in its neighbours
 
 
 class Piece(NamedTuple):
-    line: int  # 0 for a sentence of prose
+    line: int  # 0 for a sentence of prose, or for several lines
     text: str
     is_heading: bool  # it is shown only to place other lines, and may not be changed
+
+    def indented(self, new: str) -> str:
+        """A model miscounts spaces, so a changed line keeps its own."""
+        if not (self.line and new.strip()) or "\n" in new or new.strip() == self.text.strip():
+            return new
+        return self.text.removesuffix(self.text.lstrip()) + new.lstrip()
+
+    def replaced(self, whole: str, new: str) -> str:
+        *above, rest = whole.split("\n", max(self.line - 1, 0))
+        return "\n".join([*above, rest.replace(self.text, new, 1)])
 
 
 def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> dict[str, Piece]:
@@ -33,6 +49,11 @@ def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> 
         if label.strip():
             label = f"{label} #{index + 1}" if label in pieces else label
             pieces[label] = Piece(index + 1 if by_line else 0, lines[index], index not in best)
+    is_code = is_short and by_line and not name.lower().endswith(LISTS)
+    for start, size in product(best if is_code else (), range(2, MOST_JOINED + 1)):
+        joined = "\n".join(lines[start : start + size])  # as a model names a function, whole
+        if text.count(joined) == 1 and joined == redact(joined).strip("\n"):
+            pieces.setdefault(joined, Piece(0, joined, False))
     return pieces
 
 
@@ -51,8 +72,8 @@ def _best_lines(lines: Sequence[str], headings: Sequence[int], task: str) -> lis
     }
     ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_LINES]
     best = [index for index in ranked if 0 < scores[index] >= 0.8 * scores[ranked[0]]]
-    edges = [index for index in (*[*scores][:1], *[*scores][-1:]) if lines[index][0] != "["]
-    return best + edges
+    edges = (*[*scores][:1], *[*scores][-1:])
+    return best + [at for at in edges if lines[at][0] != "[" and not lines[at].endswith(":")]
 
 
 def _headings(lines: Sequence[str]) -> list[int]:

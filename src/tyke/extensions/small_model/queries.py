@@ -11,7 +11,7 @@ from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot, matching
 from tyke.extensions.small_model.evidence import readable
 from tyke.extensions.small_model.not_found import not_found
-from tyke.extensions.small_model.sql import mended, overlooked
+from tyke.extensions.small_model.sql import mended, overlooked, unsaid
 from tyke.extensions.small_model.table_view import ColumnView, described, query_pattern, view_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.builtin.query import QueryData, opened
@@ -19,6 +19,7 @@ from tyke.tools.reading import kept_table
 
 MOST_COLUMNS = 24
 MOST_VALUES = 20_000  # of one column, that are looked through for the question's words
+PLAUSIBLE = 0.25  # the least chance that a result answers the question
 SAMPLE = """\
 Table t, 40 rows:
 day: '2024-03-02', '2024-03-09'
@@ -55,6 +56,22 @@ SAVING = FewShot(
          "SELECT port, SUM(crates) FROM t GROUP BY port"),
     ],
 )  # fmt: skip
+RESULT = "Question: {}\nQuery: {}\nResult: {}\nDoes that answer the question?".format
+CHECKING = FewShot(
+    "Does the query work out exactly what was asked?",
+    [
+        (RESULT("how many trips sailed to oban?",
+                "SELECT COUNT(*) FROM t WHERE port LIKE '%Oban%'", 4), "yes"),
+        (RESULT("which boat is the biggest?",
+                "SELECT port FROM t ORDER BY crew DESC LIMIT 1", "Hull"), "no"),
+        (RESULT("who sailed last?",
+                "SELECT boat FROM t ORDER BY rowid DESC LIMIT 1", "Osprey"), "yes"),
+        (RESULT("how many crates came in march?",
+                "SELECT COUNT(*) FROM t WHERE day LIKE '%-03-%'", 2), "no"),
+        (RESULT("spent on fuel?", "SELECT SUM(amount) FROM t WHERE kind = 'Fuel'", 310.5), "yes"),
+        (RESULT("total crates?", "SELECT crates FROM t WHERE crew = 4", 120), "no"),
+    ],
+)  # fmt: skip
 
 
 def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
@@ -67,6 +84,9 @@ def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
     data: QueryData = result.data
     if not data.matched or all(cell is None for row in data.rows for cell in row):
         return not_found(turn, f"no row of {where} matches {sql}")
+    asked = RESULT(turn.focus.question, sql, " ".join(rendered(data).split())[:60])
+    if turn.asker.agrees(CHECKING, asked) < PLAUSIBLE:
+        return not_found(turn, f"the closest query of {where} does not seem to answer it: {sql}")
     return Conclusion(rendered(data), "\n".join([f"{where}: {sql}", *data.notes[1:]]))
 
 
@@ -76,14 +96,20 @@ def written_query(turn: GuidedTurn, files: Sequence[str], shots: FewShot) -> str
     if len(files) > 1:
         join, views = _joined(views, files[1], _best_table(turn, files[1], task)[2])
         source = f"{source} {join}"
-    asked = f"{described(rows, views, turn.context.run.redact)}\n\n{task}"
     schema = matching(query_pattern(views, saving=shots is SAVING))
 
-    def written(text: str) -> str:
-        return mended(str(turn.asker.ask(shots, text, schema).value or ""), views, task)
+    def written(shown: Sequence[ColumnView], hint: str = "") -> str:
+        asked = f"{described(rows, shown, turn.context.run.redact)}\n\n{task}{hint}"
+        return mended(str(turn.asker.ask(shots, asked, schema).value or ""), views, task)
 
-    if (sql := written(asked)) and (left_out := overlooked(sql, views, turn.focus.question)):
-        sql = written(f"{asked} ({left_out})")
+    if (sql := written(views)) and (left_out := overlooked(sql, views, turn.focus.question)):
+        sql = written(views, f" ({left_out})")
+    elif doubted := unsaid(
+        sql, task
+    ):  # other words for what was asked, or a sample that it copied?
+        blind = written([replace(v, samples=()) if v.name in doubted else v for v in views])
+        if blind and not any(name in blind.partition(" WHERE ")[2] for name in doubted):
+            sql = blind
     return sql.replace(" FROM t", f" FROM {source}")
 
 

@@ -8,13 +8,12 @@ from typing import NamedTuple
 from tyke.core.messages import Json
 from tyke.documents.search.passages import SENTENCE, Passage
 from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.asking import Asker, FewShot, either, matching, one_of
+from tyke.extensions.small_model.asking import Asker, FewShot, either, matching
 from tyke.extensions.small_model.cells import cells
 from tyke.extensions.small_model.evidence import Evidence
 
 QUOTED = 0.75  # the share of a loose quote's words that one sentence must hold
 CONTEXT = 200  # characters: a shorter quote is judged with the text that leads up to it
-BORNE_OUT = 0.8  # the least chance of "yes". A right answer mostly gets over 0.95
 CLAIM = "Text: {}\nQuestion: {}\nAnswer: {}\nIs that what the text says?".format
 CHECKING = FewShot(
     "Does the text give this answer to exactly this question?",
@@ -70,19 +69,18 @@ def located(quote: str, evidence: Evidence) -> Quote | None:
     return best if shares[best] >= QUOTED * len(wanted) else None
 
 
-def bears_out(asker: Asker, text: str, question: str, answer: str) -> bool:
-    """A model that reads whole passages answers with something nearby. Shown this, it can tell."""
-    asked = CLAIM(text.replace('"', "'"), question, answer)
-    return asker.ask(CHECKING, asked, one_of(["yes", "no"]), most=4).chance_of("yes") >= BORNE_OUT
+def support(asker: Asker, text: str, question: str, answer: str) -> float:
+    """The chance that the text bears the answer out. Given passages, a model takes any nearby."""
+    return asker.agrees(CHECKING, CLAIM(text.replace('"', "'"), question, answer))
 
 
 def _sentences(evidence: Evidence) -> Iterator[Quote]:
-    """Each sentence or line, and each pair of neighbours."""
+    """Each sentence or line, each pair of neighbours, and a short passage, such as a list."""
     for passage in (excerpt.passage for excerpt in evidence.excerpts):
         pieces = SENTENCE.findall(passage.text)
         for start in range(len(pieces)):
             place = replace(passage, line=passage.line + "".join(pieces[:start]).count("\n"))
-            for end in (start + 1, start + 2):
+            for end in (start + 1, start + 2, *[len(pieces)] * (len(passage.text) <= CONTEXT)):
                 words = " ".join("".join(pieces[start:end]).split())
                 before = " ".join("".join(pieces[:start]).split())
                 if len(before) > (room := max(CONTEXT - len(words), 0)):

@@ -27,6 +27,13 @@ def overlooked(sql: str, views: Sequence[ColumnView], question: str) -> str:
     return ", ".join(tests)
 
 
+def unsaid(sql: str, question: str) -> set[str]:
+    """The columns that are tested for words which the question does not have."""
+    tests = ((name, mentions.stems(text)) for name, _, text in re.findall(TEXT_TEST, sql))
+    said = mentions.stems(question)
+    return {name for name, words in tests if any(map(str.isalpha, words)) and not words & said}
+
+
 def mended(sql: str, views: Sequence[ColumnView], task: str) -> str:
     numbers = [view.name for view in views if view.column.kind == "number"]
     label = next((view.name for view in views if view.column.kind == "text"), "")
@@ -37,6 +44,10 @@ def mended(sql: str, views: Sequence[ColumnView], task: str) -> str:
         sql = sql.replace(found[0], f"WHERE rowid = {row} {'+' if found[2] == '>' else '-'} 1")
     elif (found := re.search(NEIGHBOUR, sql)) and found[1] not in numbers:
         sql = sql.replace(found[0], f"rowid = (SELECT rowid {found[2]}")
+    # Two values for one column belong together, whatever else must hold.
+    choice = rf"({NAME}) (?:=|LIKE) {STRING} OR \1 (?:=|LIKE) {STRING}"
+    sql = re.sub(rf"(?<= AND ){choice}", r"(\g<0>)", sql)
+    sql = re.sub(rf"(?<=WHERE ){choice}(?= AND )", r"(\g<0>)", sql)
     # The largest of a column means little without the name of its row.
     top = re.fullmatch(r"SELECT (\S+) FROM .* ORDER BY \1( \w+)? LIMIT 1", sql)
     if top and label and top[1] != label and "GROUP BY" not in sql:

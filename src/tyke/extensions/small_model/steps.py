@@ -1,12 +1,14 @@
 """Has the model plan the steps of an order. The examples that teach them are model-written."""
 
+import re
 from itertools import groupby
 from typing import NamedTuple
 
+from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot, either, matching
 from tyke.extensions.small_model.turn import GuidedTurn
 
-MOST_STEPS = 4
+COPIED = 150  # characters at each end of a long order
 
 
 class OrderStep(NamedTuple):
@@ -48,7 +50,7 @@ STEPS = {
         ("Task: Change Ann to Bea in all of wiki/",
          [{"path": "wiki/**/*", "old_text": "Ann", "new_text": "Bea"}]),
     )),
-    "rewrite": OrderStep("write_file", "sort, translate or empty a file in place", _shots(
+    "reorder": OrderStep("write_file", "sort, translate or empty a file in place", _shots(
         "Give the whole new content of the file.",
         ("n.txt:\nfig\ndate\n\nTask: sort n.txt", [{"path": "n.txt", "content": "date\nfig\n"}]),
     )),
@@ -68,6 +70,7 @@ STEPS = {
     "copy": OrderStep("copy_file", "copy or back up a whole file", _shots(
         "Give what the task copies, and where to.",
         ("Task: Back up db.sql as db.old", [{"path": "db.sql", "to": "db.old"}]),
+        ("Task: copy the logs to a spare folder", [{"path": "*.log", "to": "spare/"}]),
     )),
     "extract": OrderStep("write_file", "save or chart some rows or lines of a file", _shots(
         "Give the text that the wanted lines hold, and whether those with it are kept.",
@@ -81,28 +84,49 @@ STEPS = {
     )),
     "summarise": OrderStep("read_all", "save a summary, or a table of many files"),
     "name": OrderStep("read_all", "rename files by what is in them"),
+    "read": OrderStep("read_file", "only look at a file"),
     "calc": OrderStep("calc", "work out a sum"),
     "run": OrderStep("bash", "run a command"),
 }  # fmt: skip
-PLANS = {
-    "will you fix sum.py for me?": "edit",
-    "add a min function to lib.js": "append",
-    "Back up a.cfg, then set its port to 2": "copy edit",
-    "save just the errors from a.log to e.log": "extract",
-    "Sum a.txt and b.txt into n.txt, then drop a.txt": "calc create delete_file",
-    "tea's bought, take it off shop.txt": "remove_line",
-    "put the city from trip.txt in c.txt": "create",
-    "t.py needs a function half(x) too, leave the rest": "append",
-    "Nenne a.png in b.png um": "move",
-    "rename the bills by their date": "name",
-}
+# What a model would rather say. Refused, it would take any step that starts alike.
+SYNONYMS = {"rename": "move", "delete": "delete_file", "replace": "replace_all", "fix": "edit"}
+SYNONYMS |= {"update": "edit", "add": "append", "write": "create", "remove": "remove_line"}
+SYNONYMS |= {"rewrite": "edit", "translate": "reorder", "empty": "reorder"}
+PLANS = [
+    "sum.py is broken, will you fix it? [edit]",
+    "Back up a.cfg, [copy] then set its port to 2 [edit]",
+    "save just the errors from a.log to e.log [extract]",
+    "add the fees in a.txt and b.txt [calc] and note it in n.txt [create]",
+    "tea's bought, take it off shop.txt [remove_line]",
+    "rename the bills by their date [name]",
+    "Read trip.txt [read] and put the city in c.txt [create]",
+    "Ann is now Bea, update the whole wiki [replace_all]",
+    "zips into old, [move] bin the .bak files [delete_file]",
+    "t.py needs a function half(x) too, leave the rest [append]",
+    "run a.py [run] and add a line for today to log.md [append]",
+]
+TAG = r" \[(\w+)\]"
 
 
-def plan(turn: GuidedTurn) -> list[str]:
-    steps = {name: step for name, step in STEPS.items() if turn.has(step.tool)}
-    lines = [f"{name}: {step.about}" for name, step in steps.items()]
-    examples = [(f"Task: {t}", p) for t, p in PLANS.items() if {*p.split()} <= {*steps}]
-    shots = FewShot("\n".join(["Name the steps of each task.", *lines]), examples)
-    schema = matching(f"{either(steps)}( {either(steps)}){{0,{MOST_STEPS - 1}}}")
-    planned = str(turn.asker.ask(shots, f"Task: {turn.focus.task}", schema).value)
-    return [name for name, _ in groupby(planned.split()) if name in steps]
+class PlannedStep(NamedTuple):
+    name: str
+    words: str  # the part of the order that asks for it
+
+
+def plan(turn: GuidedTurn) -> list[PlannedStep]:
+    """The model copies the order and tags its parts, so it cannot add a step that none asks for."""
+    steps = {name: name for name, step in STEPS.items() if turn.has(step.tool)}
+    lines = [f"{name}: {STEPS[name].about}" for name in steps]
+    examples = [(re.sub(TAG, "", p), p) for p in PLANS if {*re.findall(TAG, p)} <= {*steps}]
+    shots = FewShot("\n".join(["Copy the task, and tag each step at its end.", *lines]), examples)
+    steps |= {word: name for word, name in SYNONYMS.items() if name in steps}
+    task = mentions.ends(turn.focus.task, COPIED).translate(str.maketrans('"[]\\', "'()/"))
+    *words, last = re.findall(r"[^\s，。；]+[，。；]?", task) or ["."]
+    tag = rf" \[{either(steps)}\]"
+    schema = matching(" ".join([*(f"{either([w])}({tag})?" for w in words), either([last]) + tag]))
+    tagged = str(turn.asker.ask(shots, " ".join([*words, last]), schema, 4 * COPIED).value)
+    parts = [
+        (steps[word], part) for part, word in re.findall(f"(.*?){TAG}", tagged) if word in steps
+    ]
+    joined = groupby(parts, key=lambda part: part[0])
+    return [PlannedStep(name, "".join(words for _, words in same).strip()) for name, same in joined]

@@ -54,7 +54,7 @@ def described(rows: int, views: Sequence[ColumnView], redact: Callable[[str], st
     lines = [f"Table t, {rows} rows:"]
     for view in views:
         unit = f" (in {view.column.unit})" if view.column.unit else ""
-        values = ", ".join(map(shown, view.samples))
+        values = ", ".join(map(shown, view.samples)) or "text"
         if numbers := [value for value in view.values if not isinstance(value, str)]:
             values = f"numbers up to {shown(max(numbers))}"  # a sample would be copied into WHERE
         lines.append(f"{view.name}{unit}: {values}")
