@@ -197,3 +197,9 @@ def test_a_changed_line_keeps_its_indent(guided, ws):
     (ws / "a.yml").write_text("web:\n    size: 1\n    port: 1\n")
     guided("size 6 in a.yml", *meant("edit"), edit("    size: 1", "   size: 6", "a.yml"))
     assert (ws / "a.yml").read_text() == "web:\n    size: 6\n    port: 1\n"
+
+
+def test_a_line_that_the_order_does_not_speak_of_is_not_removed(guided, ws):
+    cut = [{"path": "server.log", "old_text": "GET /home 200"}]
+    assert "No line" in guided("remove server.log", *meant("remove"), cut)
+    assert (ws / "server.log").read_text() == LOG

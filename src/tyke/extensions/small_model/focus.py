@@ -66,6 +66,12 @@ class Focus:
         return list(dict.fromkeys([*typed, *(str(p.with_name(f"*{p.suffix}")) for p in kinds)]))
 
     @property
+    def alike(self) -> list[str]:
+        """Globs for the task's words in the names of its files: "the screenshots"."""
+        words = (re.findall(r"[^\W_]{4,}", PurePosixPath(file).stem) for file in self.files[:1])
+        return [f"*{w}*" for w in next(words, []) if mentions.stems(w) <= mentions.stems(self.task)]
+
+    @property
     def place(self) -> str:
         """One path or pattern for all that the task is about."""
         if len(self.files) > 1:

@@ -10,13 +10,12 @@ from tyke.documents.read import read
 from tyke.documents.tables import WORKBOOKS, is_log, is_table
 from tyke.extensions.small_model import lookup, mentions, other_tools, queries, whole
 from tyke.extensions.small_model.asking import TEXT, closed, matching, one_of, several
+from tyke.extensions.small_model.edits import WHOLE_CHARS, Lines
 from tyke.extensions.small_model.evidence import BUDGET, gather, readable
 from tyke.extensions.small_model.focus import file_path
-from tyke.extensions.small_model.pieces import WHOLE_CHARS, pieces_of
 from tyke.extensions.small_model.steps import STEPS, PlannedStep
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job
 from tyke.tools import seen
-from tyke.tools.builtin.syntax import broken_by
 
 MOST_CALLS = 8  # in one step
 LONGEST = 2000  # tokens of a file that the model writes
@@ -48,11 +47,8 @@ class Order:
                 break
             results = (yield calls) if calls else []
             lines += [r.text if r.status == "ok" else f"Not done. {r.text}" for r in results]
-            self._facts += [
-                f"It printed: {r.text[:BUDGET]}"
-                for r in results
-                if step == "run" and steps[number + 1 :]
-            ]
+            if step == "run" and steps[number + 1 :]:
+                self._facts += [f"It printed: {result.text[:BUDGET]}" for result in results]
             if any(result.status != "ok" for result in results):
                 if left := steps[number + 1 :]:
                     lines.append(f"I did not get to these steps: {', '.join(left)}.")
@@ -88,14 +84,11 @@ class Order:
             return self._extract()
         if step in ALTERING and self._saved_from:
             return []
-        if (
-            step in ("create", "extract")
-            and not new
-            and set(self._focus.missing) & {*self._named()}
-        ):
-            return []  # an earlier step has made it
-        if step in ("create", "extract") and self._files and self._focus.certain and not new:
-            step = "append"  # it must not take the place of a file that is there
+        if step in ("create", "extract") and not new:
+            if set(self._focus.missing) & {*self._named()}:
+                return []  # an earlier step has made it
+            if self._files and self._focus.certain:
+                step = "append"  # it must not take the place of a file that is there
         written = self._written("create" if step == "extract" else step)
         if step == "delete_file" and not written and not (later or turn.results):
             step, written = "remove_line", self._written("remove_line")
@@ -158,53 +151,27 @@ class Order:
         focus = self._focus
         inside = [f"{folder}/**/*" for folder in focus.folders]
         if step not in ALTERING:
-            hinted = (
-                re.findall(r"[^\W_]{4,}", Path(focus.files[0]).stem)
-                if self._is_many and focus.files
-                else []
-            )
             within = [f"{folder}/*" for folder in focus.folders]
-            by_name = [f"*{w}*" for w in hinted if mentions.stems(w) <= mentions.stems(focus.task)]
-            return [*focus.patterns, *by_name, *focus.folders, *within]
+            return [
+                *focus.patterns,
+                *(focus.alike if self._is_many else ()),
+                *focus.folders,
+                *within,
+            ]
         everywhere = ["**/*"] if step == "replace_all" and not focus.certain else []
         return [*focus.patterns, *inside] or everywhere
 
     def _edits(self, step: str, files: list[str]) -> list[Json]:
-        """The model names a line by its text, which it picks far better than a number."""
         if sheets := [name for name in files if name.lower().endswith(WORKBOOKS)]:
             if step == "remove_line":
                 raise ToolError("I can set a workbook's cells, but not remove its rows.")
             cell = matching(r"([^\"\\\n!]{1,31}!)?[A-Z]{1,3}[0-9]{1,7}")
             schema = closed(path=one_of(sheets), cell=cell, new_text=TEXT)
             return self._ask("set_cell", self._shown(), schema)
-        task, redact = self._focus.question, self._turn.context.run.redact
         texts = {name: self._text(name) for name in files}
-        pieces = {name: pieces_of(name, text, task, redact) for name, text in texts.items()}
-        new = {} if step == "remove_line" else {"new_text": TEXT}
-        options = []
-        for name, found in pieces.items():
-            labels = [k for k, v in found.items() if not v.is_heading and (new or "\n" not in k)]
-            if labels:
-                options.append(closed(path={"const": name}, old_text=one_of(labels), **new))
-        if not options:
-            raise ToolError(f"Nothing in {files[0]} matches that.")
-        shown = "\n\n".join(
-            "\n".join([f"{name}:", *(label for label in found if "\n" not in label)])
-            for name, found in pieces.items()
-        )
-        edits = []
-        for args in self._ask("edit" if new else step, shown, {"anyOf": options}):
-            if not (piece := pieces[args["path"]].pop(args["old_text"], None)):
-                continue  # it has had its say on that line
-            name, line = args["path"], piece.line
-            text = piece.indented(args.get("new_text", ""))
-            after = piece.replaced(texts[name], text)
-            if new and broken_by(name, texts[name].encode(), after.encode()):
-                raise ToolError(f"The model's change would have broken {name}.")
-            place = {"line": line} if line else {"old_text": piece.text}
-            if args.get("new_text") != args["old_text"]:
-                edits.append({"path": name, **place, "new_text": text})
-        return sorted(edits, key=lambda args: -args.get("line", 0))  # so that the numbers hold
+        lines = Lines(texts, self._focus.question, self._turn.context.run.redact)
+        schema = lines.schema(removing=step == "remove_line")
+        return lines.edits(self._ask("edit" if step == "set_cell" else step, lines.shown, schema))
 
     def _extract(self) -> list[ToolCall]:
         turn, new = self._turn, self._unmade()

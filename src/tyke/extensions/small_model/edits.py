@@ -1,21 +1,21 @@
-"""Chooses the lines of a file that an order may mean."""
+"""Shows a model the lines that an order may mean, and makes edits of those that it picks."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from tyke.core.errors import ToolError
+from tyke.core.messages import Json
 from tyke.documents.search.passages import SENTENCE
 from tyke.extensions.small_model import mentions
+from tyke.extensions.small_model.asking import TEXT, closed, one_of
+from tyke.tools.builtin.syntax import broken_by
 
 WHOLE_CHARS, WHOLE_LINES = 1000, 30  # a file up to this size is shown whole
 MOST_LINES, MOST_JOINED, LONGEST_LINE = 10, 4, 200
-LISTS = (
-    ".md",
-    ".txt",
-    ".csv",
-)  # each line stands alone, and an edit must not take in its neighbours
+LISTS = (".md", ".txt", ".csv")  # an edit of one of their lines must not take in its neighbours
 
 
 class Piece(NamedTuple):
@@ -34,7 +34,48 @@ class Piece(NamedTuple):
         return "\n".join([*above, rest.replace(self.text, new, 1)])
 
 
-def pieces_of(name: str, text: str, task: str, redact: Callable[[str], str]) -> dict[str, Piece]:
+class Lines:
+    """The model names a line by its text, which it picks far better than a number."""
+
+    def __init__(self, texts: Mapping[str, str], task: str, redact: Callable[[str], str]) -> None:
+        self._texts, self._words = texts, mentions.stems(task)
+        self._pieces = {name: _pieces(name, text, task, redact) for name, text in texts.items()}
+        self.shown = "\n\n".join(
+            "\n".join([f"{name}:", *(label for label in found if "\n" not in label)])
+            for name, found in self._pieces.items()
+        )
+
+    def schema(self, *, removing: bool) -> Json:
+        new, options = {} if removing else {"new_text": TEXT}, []
+        for name, found in self._pieces.items():
+            labels = [k for k, v in found.items() if not (v.is_heading or (removing and "\n" in k))]
+            if labels:
+                options.append(closed(path={"const": name}, old_text=one_of(labels), **new))
+        if not options:
+            raise ToolError(f"Nothing in {', '.join(self._texts)} matches that.")
+        return {"anyOf": options}
+
+    def edits(self, picked: Sequence[Json]) -> list[Json]:
+        """The arguments of `edit_file`, from the last line up, so that the numbers hold."""
+        edits = []
+        for args in picked:
+            name, new = args["path"], args.get("new_text", "")
+            piece, text = self._pieces[name].pop(args["old_text"], None), self._texts[name]
+            if not piece or new.rstrip() == args["old_text"].rstrip():
+                continue
+            new, ends = piece.indented(new), (1, len(text.rstrip().split("\n")))
+            # It has to pick some line, even if the order is about none of them.
+            is_named = self._words & mentions.stems(f"{piece.text} {piece.line}")
+            if not (new or is_named or piece.line in ends):
+                raise ToolError(f"No line of {name} matches that.")
+            if new and broken_by(name, text.encode(), piece.replaced(text, new).encode()):
+                raise ToolError(f"The model's change would have broken {name}.")
+            place = {"line": piece.line} if piece.line else {"old_text": piece.text}
+            edits.append({"path": name, **place, "new_text": new})
+        return sorted(edits, key=lambda args: -args.get("line", 0))
+
+
+def _pieces(name: str, text: str, task: str, redact: Callable[[str], str]) -> dict[str, Piece]:
     """By the text that the model is shown, which tells equal lines apart."""
     lines = text.split("\n")
     by_line = max(map(len, lines)) <= LONGEST_LINE and not name.lower().endswith(".docx")
