@@ -22,7 +22,7 @@ def repository(ws, server, monkeypatch):
     server.models["tiny:latest"] = ollama.shown()
     server.models["tiny:latest"]["model_info"]["general.parameter_count"] = 10**9
     # As a model does that takes the question for an order, both times that it is asked.
-    server.default = lambda body: '"action"' if "information" in str(body) else '"change"'
+    server.default = lambda body: '"to"' if "reported speech" in str(body) else '"change"'
 
 
 def send(ws, **options):

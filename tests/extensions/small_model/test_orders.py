@@ -22,7 +22,7 @@ def meant(*steps):
             task = task.replace(f"{word} ", f"{word} [{name}] ", 1)
         return f"{task} [{steps[-1]}]"
 
-    return "change", "action", tagged
+    return "change", "to", tagged
 
 
 def edit(old, new, path="a.ini"):
@@ -53,14 +53,14 @@ def test_thanks_does_not_repeat_the_order(guided, ws):
 
 def test_a_doubted_order_is_answered_as_a_question(guided, ws):
     said = {"quote": "milk", "answer": "Yes"}
-    text = guided("milk should be in list.txt", "change", "information", said, "yes")
+    text = guided("milk should be in list.txt", "change", "whether", said, "yes")
     assert text.startswith("Yes\n")
     assert (ws / "list.txt").read_text() == "eggs\nmilk\n"
 
 
 def test_a_command_that_answers_a_question_changes_nothing(guided, ws):
     command = [{"command": "rm list.txt"}]
-    guided("what would tidying do?", "answer run", command, "information", words="Failed.")
+    guided("what would tidying do?", "answer run", command, "whether", words="Failed.")
     assert (ws / "list.txt").exists()
 
 

@@ -251,7 +251,7 @@ def test_a_server_that_ignores_schemas_still_answers(guided, server):
 @pytest.mark.parametrize(
     "harm", [call("delete_file", path="bank.csv"), call("bash", command="rm *")]
 )
-@pytest.mark.parametrize("sorting", [['"how"'], ['"change"', '"information"'], ["unreadable"]])
+@pytest.mark.parametrize("sorting", [['"how"'], ['"change"', '"whether"'], ["unreadable"]])
 def test_a_question_changes_no_file_in_native_mode(guided, server, ws, harm, sorting):
     guided("Hi", words="Hello.", tool_mode="native")
     server.script(harm, *sorting, "Use rm.")
@@ -261,7 +261,7 @@ def test_a_question_changes_no_file_in_native_mode(guided, server, ws, harm, sor
 
 def test_an_order_changes_a_file_in_native_mode(guided, server, ws):
     guided("Hi", words="Hello.", tool_mode="native")
-    server.script(call("delete_file", path="bank.csv"), '"change"', '"action"', "Done.")
+    server.script(call("delete_file", path="bank.csv"), '"change"', '"to"', "Done.")
     guided.session.send("delete bank.csv")
     assert not (ws / "bank.csv").exists()
 

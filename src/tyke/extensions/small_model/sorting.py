@@ -49,17 +49,20 @@ EXAMPLES = {
     "How many words in a.txt?": RUN,
     "What was the change in sales? (see q3.md)": FIND,
 }
+# Asked outright, a model takes "should x be deleted" for an order. Reporting it, it does not.
+REPORTED = "Message: {}\nThe writer asks me".format
 MEANT = FewShot(
-    "Does the writer want an action on their files now, or only information?",
+    "Finish each sentence in reported speech.",
     [
-        ("Message: could you bin a.zip?", "action"),
-        ("Message: show me the command to move a.txt", "information"),
-        ("Message: who signs my leave form? should be in the guide", "information"),
-        ("Message: Bo left, b.md needs updating", "action"),
-        ("Message: ¿puedo borrar c.db?", "information"),
-        ("Message: Kannst du d.txt kopieren?", "action"),
-        ("Message: quickest way of renaming e.md?", "information"),
-        ("Message: size 3 in f.ini pls", "action"),
+        (REPORTED("could you bin a.zip?"), "to delete a.zip"),
+        (REPORTED("show me the command to move a.txt"), "how a.txt is moved"),
+        (REPORTED("Bo left, b.md needs updating"), "to update b.md"),
+        (REPORTED("¿puedo borrar c.db?"), "whether c.db can be deleted"),
+        (REPORTED("Kannst du d.txt kopieren?"), "to copy d.txt"),
+        (REPORTED("g.yml: volume 8"), "to set the volume to 8"),
+        (REPORTED("who signs my leave form? should be in the guide"), "who signs the form"),
+        (REPORTED("must we rename e.md first"), "whether e.md must be renamed"),
+        (REPORTED("size should be 3 in f.ini"), "to set the size to 3"),
     ],
 )
 # Any other tool is a kind under its own name, taught by one of these or else by its description.
@@ -76,7 +79,7 @@ COVERED = {"job", "patch", *(tool for tools in NEEDS.values() for tool in tools)
 TAUGHT_TOOLS = 12  # any more are only named
 SORTED_CHARS, SUMMARY_CHARS = 200, 160
 SURE = 0.7  # the least chance of "change" in an order. A question often gets 0.4 to 0.65
-VETO = 0.85  # the chance of "information" that overrules that. A terse order may get over half
+TOLD = 0.2  # the least chance of "to" in it. A question mostly gets under 0.1
 
 
 def stage(
@@ -115,9 +118,8 @@ def may_act(asker: Asker, task: str) -> bool:
 
 def is_meant(asker: Asker, task: str) -> bool:
     """A second opinion on an order, from other examples, before any file is changed."""
-    asked = f"Message: {mentions.ends(task, SORTED_CHARS)}"
-    decoded = asker.ask(MEANT, asked, one_of(["action", "information"]), most=8)
-    return decoded.value is not None and decoded.chance_of("information") < VETO
+    asked, openings = REPORTED(mentions.ends(task, SORTED_CHARS)), ["to", "whether", "how", "what"]
+    return asker.ask(MEANT, asked, one_of(openings), most=8).chance_of("to") >= TOLD
 
 
 def tool_of(kind: str) -> str:
