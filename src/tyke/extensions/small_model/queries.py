@@ -41,7 +41,7 @@ ASKING = FewShot(
         ("which port was used most?",
          "SELECT port FROM t GROUP BY port ORDER BY COUNT(*) DESC LIMIT 1"),
         ("how many crew did the sea wren have?", "SELECT crew FROM t WHERE boat = 'Sea Wren'"),
-        ("what was the total number of crates landed?", "SELECT SUM(crates) FROM t"),
+        ("how much went to hull?", "SELECT SUM(crates) FROM t WHERE port = 'Hull'"),
     ],
 )  # fmt: skip
 SAVING = FewShot(

@@ -20,7 +20,7 @@ array ::= "[" (value ("," value)*)? "]"
 object ::= "{" (string ":" value ("," string ":" value)*)? "}"
 value ::= string | number | boolean | null | array | object
 """
-# Denied its usual space after a colon, a model writes null, the one value that it knows to follow.
+# Denied its usual space, a model writes null after a colon, and opens a list's item with a comma.
 SPACE = '" "?'
 # A closing quote and line breaks are one token. Denied it, a model goes on with the string.
 END = r'"\n"{0,2}'
@@ -93,7 +93,7 @@ def _array(schema: Json) -> str:
     least, most = schema.get("minItems", 0), schema.get("maxItems")
     if most == 0:
         return '"[]"'
-    more = f' ("," {item}){{{max(least - 1, 0)},{most - 1 if most else ""}}}' * (most != 1)
+    more = f' ("," {SPACE} {item}){{{max(least - 1, 0)},{most - 1 if most else ""}}}' * (most != 1)
     return f'"[" ({item}{more}){"" if least else "?"} "]"'
 
 
