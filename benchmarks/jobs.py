@@ -99,7 +99,8 @@ JOBS = [
     ("guide", {"staff-guide.md": SHORT_GUIDE},
      ["when do I need a note? should be in the staff guide"],
      {"": "fourth"}),
-    ("rows", BANK, ["copy everything over 60 in bank.csv into big.csv"], {"big.csv": "Payee"}),
+    ("rows", BANK, ["copy everything over 60 in bank.csv into big.csv"],
+     {"big.csv": r"\A(?![\s\S]*\b[1-5]?\d\.\d)[\s\S]*Payee"}),
 ]  # fmt: skip
 
 

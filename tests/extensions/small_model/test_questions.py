@@ -209,6 +209,16 @@ def test_a_total_from_many_files_is_added_up_by_a_query(guided, ws):
     assert text.startswith("42\n") and "all 2 files" in text
 
 
+def test_a_file_that_is_only_described_is_found_by_reading_them_all(guided, ws):
+    (ws / "bills").mkdir()
+    for name, total in (("a", 12), ("b", 30)):
+        (ws / f"bills/{name}.txt").write_text(f"Total due: {total}\n")
+    wanted = {"facts": [{"name": "total", "type": "number"}], "then": "calculate"}
+    said = {"pattern": "dearest"}, wanted, {"total": 12}, {"total": 30}
+    sql = "SELECT file FROM t ORDER BY total DESC LIMIT 1"
+    assert guided("dearest of the bills?", "answer files", *said, sql, "yes").startswith("bills/b")
+
+
 def test_a_file_that_a_rule_covers_is_not_shown(guided, server):
     config = (
         'small = true\n[permissions]\ndeny = ["read_file(bank.csv)"]\nask = ["read_file(*.md)"]'

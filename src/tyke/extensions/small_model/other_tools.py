@@ -5,6 +5,7 @@ import re
 
 from tyke.core.messages import Json, ToolCall, call_id
 from tyke.core.model import ToolSpec
+from tyke.extensions.small_model import whole
 from tyke.extensions.small_model.asking import TEXT, FewShot, closed, several
 from tyke.extensions.small_model.sorting import summary
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
@@ -91,6 +92,9 @@ def which_files(turn: GuidedTurn) -> Job[Conclusion | None]:
     wanted = schema["anyOf"] and turn.asker.ask(WHICH_FILES, turn.focus.task, schema).value
     if not isinstance(wanted, dict):
         return None
+    if not re.search("[*./]", wanted.get("pattern", "*")):  # it describes a file, and names none
+        can_read = turn.focus.folders and turn.has("read_all")
+        return (yield from whole.read_whole(turn, by_file=True)) if can_read else None
     if "pattern" in wanted:
         result = yield from call("list_files", pattern=wanted["pattern"])
         return Conclusion(result.text, f"the files named {wanted['pattern']}")

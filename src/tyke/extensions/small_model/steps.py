@@ -95,7 +95,7 @@ SYNONYMS |= {"rewrite": "edit", "translate": "reorder", "empty": "reorder"}
 PLANS = [
     "sum.py is broken, will you fix it? [edit]",
     "Back up a.cfg, [copy] then set its port to 2 [edit]",
-    "save just the errors from a.log to e.log [extract]",
+    "copy just the errors from a.log to e.log [extract]",
     "add the fees in a.txt and b.txt [calc] and note it in n.txt [create]",
     "tea's bought, take it off shop.txt [remove_line]",
     "rename the bills by their date [name]",
