@@ -13,6 +13,7 @@ import atheris
 with atheris.instrument_imports(include=["tyke.models.toolcalling", "json_repair"]):
     import json_repair  # noqa: F401
 
+    from tyke.documents.figures import Figures
     from tyke.extensions.small_model import mentions
     from tyke.models.toolcalling.native import split
 
@@ -27,7 +28,7 @@ def check(data):
         assert isinstance(call.name, str)
         assert isinstance(call.args, dict)
         json.dumps(call.args, allow_nan=False)
-    mentions.unfounded(text, " ".join(mentions.spelt_names(text)))
+    Figures(" ".join(mentions.spelt_names(text))).has_all_in(text)
 
 
 with tempfile.TemporaryDirectory() as corpus:
