@@ -104,9 +104,8 @@ def written_query(turn: GuidedTurn, files: Sequence[str], shots: FewShot) -> str
 
     if (sql := written(views)) and (left_out := overlooked(sql, views, turn.focus.question)):
         sql = written(views, f" ({left_out})")
-    elif doubted := unsaid(
-        sql, task
-    ):  # other words for what was asked, or a sample that it copied?
+    elif doubted := unsaid(sql, task):
+        # A filter that goes once the column's samples are hidden was only copied from them.
         blind = written([replace(v, samples=()) if v.name in doubted else v for v in views])
         if blind and not any(name in blind.partition(" WHERE ")[2] for name in doubted):
             sql = blind

@@ -54,7 +54,8 @@ def mended(sql: str, views: Sequence[ColumnView], task: str) -> str:
         sql = f"SELECT {label}, {sql.removeprefix('SELECT ')}"
     # SQLite takes an empty cell for the smallest.
     sql = re.sub(r"( ORDER BY (?!rowid)\S+( ASC)?)(?= LIMIT)", r"\1 NULLS LAST", sql)
-    return re.sub(TEXT_TEST, lambda test: _bound(test, views, mentions.folded(task)), sql)
+    said = mentions.folded(task)
+    return re.sub(TEXT_TEST, lambda test: _bound(test, views, said), sql)
 
 
 def _bound(test: re.Match[str], views: Sequence[ColumnView], task: str) -> str:
