@@ -1,7 +1,7 @@
 """search_web, with both of its services played by a loopback site."""
 
 import sys
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from ddgs.engines.duckduckgo import Duckduckgo
@@ -32,7 +32,16 @@ def test_duckduckgo_alone_gets_the_query(rig, site, client):
     result = rig("search_web", query="owls & more", max_results=1)
     assert result.text == "1. Owls & a\n   https://a.test/?a=1&b=2\n   All about a"
     [sent] = site.requests
-    assert (sent.method, parse_qs(sent.body.decode())["q"]) == ("POST", ["owls & more"])
+    form = sent.body.decode() or urlsplit(sent.target).query  # ddgs picks POST or GET
+    assert parse_qs(form)["q"] == ["owls & more"]
+
+
+def test_a_result_behind_a_redirect_gives_its_own_address(rig, site, client):
+    direct = "https://a.test/?a=1&amp;b=2"
+    redirect = "//duckduckgo.com/l/?uddg=https%3A%2F%2Fa.test%2F%3Fa%3D1%26b%3D2&amp;rut=0"
+    page = HIT.format("a").replace(direct, redirect)
+    site.page("/html/", f"<body>{page}</body>", kind="text/html")
+    assert rig("search_web", query="owls").text.splitlines()[1] == "   https://a.test/?a=1&b=2"
 
 
 @pytest.mark.parametrize("status", [200, 202, 500])
