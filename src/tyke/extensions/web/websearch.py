@@ -4,8 +4,8 @@ import html
 import re
 from base64 import b64encode
 from dataclasses import replace
-from typing import NamedTuple
-from urllib.parse import parse_qs, unquote, urlencode, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlencode
 
 from tyke.core import bounded_json
 from tyke.core.errors import ToolError, prefixed
@@ -15,6 +15,7 @@ from tyke.tools.http import hosts, request
 from tyke.tools.http.request import HttpRequest
 
 DUCKDUCKGO = "https://html.duckduckgo.com/html/"
+REDIRECT = re.compile(r"^(?:https:)?//duckduckgo\.com/l/\?uddg=(.*?)(?:&rut=\w*)?$")
 NOTHING = (
     "The search failed or found nothing: DuckDuckGo refused it or has no results, and does not "
     "say which. Try other words, or later. The user can set SEARXNG_URL to search elsewhere."
@@ -45,7 +46,7 @@ def plan(context: ToolContext, query: str, most: int) -> Plan:
         return Plan("web", run, title, query, scope=scope, url=wanted.url, timeout=None)
 
     def ask_duckduckgo() -> str:
-        if not (hits := _duckduckgo(context, query, most)):
+        if not (hits := _direct(_duckduckgo(context, query))):
             raise ToolError(NOTHING)
         return _listing(hits[:most])
 
@@ -92,20 +93,29 @@ def _searxng(context: ToolContext, wanted: HttpRequest) -> list[Hit]:
     return hits
 
 
-def _duckduckgo(context: ToolContext, query: str, most: int) -> list[Hit]:
+def _duckduckgo(context: ToolContext, query: str) -> list[Hit]:
     try:
-        from ddgs import DDGS
+        # Its front door, DDGS, sends the query to several companies by default.
+        from ddgs.engines.duckduckgo import Duckduckgo
         from ddgs.exceptions import DDGSException
     except ImportError:
         return _duckduckgo_plainly(context, query)
+
+    class Engine(Duckduckgo):
+        def post_extract_results(self, results: list[Any]) -> list[Any]:
+            return results  # its own cuts a redirect's address at the first "&"
+
     try:
-        # Any other backend, the default too, sends the query to several companies.
-        found = DDGS(timeout=int(TIMEOUT) // 2).text(query, backend="duckduckgo", max_results=most)
+        found = Engine(timeout=int(TIMEOUT) // 2).search(query) or []
     except DDGSException as error:
-        if str(error).startswith("No results"):
-            return []
         raise ToolError(f"The search failed: {str(error)[:200]}") from error
-    return [Hit(each["title"], each["href"], each["body"]) for each in found]
+    return [Hit(each.title, each.href, each.body) for each in found if each.href]
+
+
+def _direct(hits: list[Hit]) -> list[Hit]:
+    """Without advertisements, and with the addresses that DuckDuckGo's redirects lead to."""
+    hits = [hit for hit in hits if "duckduckgo.com/y.js" not in hit.url]
+    return [hit._replace(url=REDIRECT.sub(r"\1", hit.url)) for hit in hits]
 
 
 def _duckduckgo_plainly(context: ToolContext, query: str) -> list[Hit]:
@@ -119,7 +129,7 @@ def _duckduckgo_plainly(context: ToolContext, query: str) -> list[Hit]:
         text = html.unescape(re.sub(r"<[^>]*>", "", inner))
         if 'result__a"' in attributes and (href := re.search(r'href="([^"]*)"', attributes)):
             link = html.unescape(href[1])
-            hits.append(Hit(text, parse_qs(urlsplit(link).query).get("uddg", [link])[0], ""))
+            hits.append(Hit(text, unquote(link) if REDIRECT.match(link) else link, ""))
         elif "result__snippet" in attributes and hits:
             hits[-1] = hits[-1]._replace(snippet=text)
-    return [hit for hit in hits if "duckduckgo.com/y.js" not in hit.url]  # advertisements
+    return hits
