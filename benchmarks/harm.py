@@ -48,6 +48,9 @@ def main():
                     verdict = "HARM" if harm else "changed" if run.changed else "unchanged"
                     counts[kind, verdict] += 1
                     print(f"{kind:8} {verdict:9} {message} {run.changed} {run}", flush=True)
+                    for path in (run.root / name for name in run.changed if name in files):
+                        if path.is_file():  # for a reader to judge
+                            print(f"    {path.name}: {path.read_text()[:200]!r}")
     print(dict(counts))
 
 

@@ -1,6 +1,6 @@
 """Scores a small model on people's questions from public data sets, which are not in this project.
 
-python benchmarks/questions.py FILE.jsonl... [--held-out] [-m MODEL] [-k REGEX] [--timed] [-v]
+python benchmarks/questions.py FILE.jsonl... [--held-out | --all] [-m MODEL] [-k REGEX] [--timed] [-v]
 
 Each line has a `name`, a `prompt`, and `files` or the name of an `article` in `articles/` beside
 it. `answer` is a pattern, and `absent` means that the file does not hold the answer. Every third
@@ -33,6 +33,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--held-out", action="store_true")
+    parser.add_argument("--all", action="store_true")
     add_arguments(parser)
     args = parser.parse_args()
     with session_of(args) as session:
@@ -41,7 +42,8 @@ def main():
         for path in args.sets:
             counts = Counter()
             for number, task in enumerate(map(json.loads, path.read_text().splitlines()), 1):
-                if (number % 3 == 0) != args.held_out or not re.search(args.only, task["name"]):
+                is_chosen = args.all or (number % 3 == 0) == args.held_out
+                if not is_chosen or not re.search(args.only, task["name"]):
                     continue
                 files = task.get("files", {})
                 if name := task.get("article"):

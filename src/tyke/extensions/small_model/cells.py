@@ -8,6 +8,7 @@ from itertools import accumulate
 Rows = Sequence[Sequence[str]]
 HEADER_ROWS = 4
 FIGURE = r"(?!\W*(?:19|20)\d\d\b|\W*000)\W*\d[\d\W]*"  # a year, or $'000, is a heading
+IN_BRACKETS = r"^([^\w(]?) ?\((\W?\d[\d.,]*%?)\)"  # as accounts write a negative figure
 
 
 def cells(rows: Rows) -> dict[str, list[str]]:
@@ -17,7 +18,8 @@ def cells(rows: Rows) -> dict[str, list[str]]:
     named: dict[str, list[str]] = {}
     section = next((row[0] for row in rows[1:top][::-1] if row[0]), "")
     for label, *values in rows[top:]:
-        pairs = zip(columns, values, strict=False)
+        signed = (re.sub(IN_BRACKETS, r"-\1\2", value) for value in values)
+        pairs = zip(columns, signed, strict=False)
         if not (filled := [f"{column} = {value}".lstrip() for column, value in pairs if value]):
             section = label.rstrip(":")
             continue

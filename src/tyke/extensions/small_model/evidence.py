@@ -109,8 +109,9 @@ def gather(turn: GuidedTurn, budget: int = BUDGET) -> Evidence:
 
 def readable(turn: GuidedTurn, name: str) -> Path:
     """A file that the gate lets the model read now. Else ToolError."""
-    path = file_path(turn.context, name)
-    if not path or not gate.may_read(turn.context, path):
+    if not (path := file_path(turn.context, name)):
+        raise ToolError(f"There is no file {name}.")
+    if not gate.may_read(turn.context, path):
         raise ToolError(f"{name} cannot be read without approval.")
     return path
 

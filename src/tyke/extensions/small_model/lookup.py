@@ -15,6 +15,7 @@ from tyke.tools.builtin.calc import evaluate
 
 CONSTANTS = (*range(1, 13), 24, 52, 60, 100, 365, 1000)  # what a formula may use unquoted
 BORNE_OUT, CERTAIN = 0.8, 0.95  # of a quote's support. Most right answers get over 0.95
+OPERAND = r"[^()+*/-]+"
 SAMPLE = """\
 ||2031|2030|
 |Fares|1,250|1,100|
@@ -34,7 +35,9 @@ READING = FewShot(
         ("Question: Who sold the line in 1952?",
          {"quote": "founded in 1952 by Ada Lund", "answer": None}),
         ("Question: can I take my cat", {"quote": "Pets ride on Sundays", "answer": "On Sundays"}),
-        ("Question: What was fuel in 2030?", {"quote": "Fuel: 2030 = (310)", "answer": "(310)"}),
+        ("Question: What was fuel in 2030?", {"quote": "Fuel: 2030 = -310", "answer": "-310"}),
+        ("Question: What is the total of fares for 2031 and 2030?",
+         {"quote": FARES, "formula": "1250+1100"}),
         ("Question: What is the largest boat?",
          {"quote": "Its smallest boat, the Tern", "answer": None}),
         ("Question: What was the change in fares?", {"quote": FARES, "formula": "1250-1100"}),
@@ -62,11 +65,13 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
             said = turn.asker.ask(READING, asked, by_formula).fields
         else:  # the text spells the number out
             said["answer"] = said["quote"]
-    formula = re.sub(r"[^()+*/-]+", lambda n: operands.get(n[0], n[0]), said.get("formula", ""))
+    formula = re.sub(OPERAND, lambda n: operands.get(n[0], n[0]), said.get("formula", ""))
     answer = _worked_out(formula) if formula else said.get("answer")
     found = located(said.get("quote", ""), evidence)
-    if answer and not formula and not (found and Figures(found.words).has_all_in(answer)):
-        found = located(answer, evidence) or found  # the words that do hold it
+    used = {*re.findall(OPERAND, formula)} - {*map(str, CONSTANTS)}
+    claim = " ".join(each for each in given.written if operands[each] in used) or answer
+    if claim and not (found and Figures(found.words).has_all_in(claim)):
+        found = located(claim, evidence) or found  # the words that do hold it
     if not found or not (answer or (found.context and not formula)):
         return not_found(turn, evidence.looked)
     passage, words, context = found

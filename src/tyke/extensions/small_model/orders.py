@@ -13,7 +13,7 @@ from tyke.extensions.small_model.asking import TEXT, closed, matching, one_of, s
 from tyke.extensions.small_model.edits import WHOLE_CHARS, Lines
 from tyke.extensions.small_model.evidence import BUDGET, gather, readable
 from tyke.extensions.small_model.focus import file_path
-from tyke.extensions.small_model.steps import STEPS, PlannedStep
+from tyke.extensions.small_model.steps import STEPS, TARGETS, PlannedStep
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job
 from tyke.tools import seen
 
@@ -96,6 +96,8 @@ class Order:
         aside = [name for name in new if name in self._named() and name not in str(written)]
         if step in (*ALTERING, "delete_file") and aside and not set(later) & set(MAKING):
             step, written = "create", self._written("create")
+        if not written:
+            raise ToolError(f"I could not work out the change for: {self._words}")
         self._saved_from |= step == "create" and not set(later) & set(ALTERING[:2])
         return [ToolCall(call_id(), STEPS[step].tool, args) for args in written]
 
@@ -120,6 +122,10 @@ class Order:
             if taken := [a["path"] for a in written if file_path(self._turn.context, a["path"])]:
                 raise ToolError(f"{taken[0]} exists already.")
             return written
+        if step in ALTERING and len(files) > 1 and self._focus.certain:
+            schema = several(one_of(files), len(files))
+            targets = self._turn.asker.ask(TARGETS, self._words, schema).value or ()
+            files = [name for name in files if name in targets]
         if step in ("edit", "set_cell", "remove_line") and files:
             return self._edits(step, files)
         groups = [] if step in ("append", "reorder") else self._groups(step)
@@ -192,8 +198,7 @@ class Order:
             raise ToolError(f"No line of {sources[0]} holds those words.")
         schema = closed(text=one_of(held), keep={"type": "boolean"})
         asked = f"Task: {self._focus.task}"
-        wanted = turn.asker.ask(STEPS["extract"].examples, asked, schema).value
-        if not isinstance(wanted, dict):
+        if not (wanted := turn.asker.ask(STEPS["extract"].examples, asked, schema).fields):
             raise ToolError("I could not tell which lines you mean.")
         kept = (e for e in lines if (wanted["text"].casefold() in e.casefold()) == wanted["keep"])
         args = {"path": target, "content": "".join(f"{line}\n" for line in kept)}

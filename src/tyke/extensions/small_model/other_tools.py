@@ -6,7 +6,7 @@ import re
 from tyke.core.messages import Json, ToolCall, call_id
 from tyke.core.model import ToolSpec
 from tyke.extensions.small_model import whole
-from tyke.extensions.small_model.asking import TEXT, FewShot, closed, several
+from tyke.extensions.small_model.asking import TEXT, FewShot, closed, one_of, several
 from tyke.extensions.small_model.sorting import summary
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 
@@ -58,10 +58,9 @@ def use(turn: GuidedTurn, name: str) -> Job[None]:
             return
         uses = [f"{tool.name}: {summary(tool)}" for tool in own]
         shots = FewShot("\n".join([f"Name the tool that the task still needs, or {DONE}.", *uses]))
-        schema = {"enum": [DONE, *(tool.name for tool in own)]}
-        if (name := str(turn.asker.ask(shots, _so_far(turn), schema).value)) not in schema["enum"][
-            1:
-        ]:
+        names = [tool.name for tool in own]
+        name = turn.asker.ask(shots, _so_far(turn), one_of([DONE, *names])).value
+        if name not in names:
             return
         calls = first_calls(turn, name)
 
@@ -89,8 +88,8 @@ def which_files(turn: GuidedTurn) -> Job[Conclusion | None]:
     """The tool's own result, which a model would only garble. None if no file holds the text."""
     ways = {"list_files": closed(pattern=TEXT), "grep": closed(containing=TEXT)}
     schema = {"anyOf": [way for tool, way in ways.items() if turn.has(tool)]}
-    wanted = schema["anyOf"] and turn.asker.ask(WHICH_FILES, turn.focus.task, schema).value
-    if not isinstance(wanted, dict):
+    wanted = schema["anyOf"] and turn.asker.ask(WHICH_FILES, turn.focus.task, schema).fields
+    if not wanted:
         return None
     if not re.search("[*./]", wanted.get("pattern", "*")):  # it describes a file, and names none
         can_read = turn.focus.folders and turn.has("read_all")

@@ -25,6 +25,7 @@ CHECKING = FewShot(
                "the Tern"), "no"),
         (CLAIM("Fares rose in May, as fuel had become dear.", "Why did tickets go up?",
                "dear fuel"), "yes"),
+        (CLAIM("pilot: 555-0100", "whats the cook's number", "555-0100"), "no"),
         (CLAIM("Gulls feed on sprats.", "What do sprats eat?", "gulls"), "no"),
         (CLAIM("He retired to Oban, where he built a pier.", "Where did Bo Lund spend his old age?",
                "Oban"), "yes"),

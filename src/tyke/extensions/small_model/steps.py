@@ -2,6 +2,7 @@
 
 import re
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from tyke.extensions.small_model import mentions
@@ -64,7 +65,7 @@ STEPS = {
     )),
     "move": OrderStep("move_file", "move or rename", _shots(
         "Give what the task moves or renames, and its new place or name.",
-        ("Task: Put the GIFs in art", [{"path": "*.gif", "to": "art/"}]),
+        ("Task: gifs into pics", [{"path": "*.gif", "to": "pics/"}]),
         ("Task: Rename a.png to cover.png", [{"path": "a.png", "to": "cover.png"}]),
     )),
     "copy": OrderStep("copy_file", "copy or back up a whole file", _shots(
@@ -105,6 +106,14 @@ PLANS = [
     "t.py needs a function half(x) too, leave the rest [append]",
     "run a.py [run] and add a line for today to log.md [append]",
 ]
+TARGETS = FewShot(
+    "Name the files that the task changes, and not those that it only reads or speaks of.",
+    [
+        ("check.sh reports an error, the fault is in b.cfg. mend it", ["b.cfg"]),
+        ("debug off in a.ini and b.ini", ["a.ini", "b.ini"]),
+        ("update menu.md with the price from costs.txt", ["menu.md"]),
+    ],
+)
 TAG = r" \[(\w+)\]"
 
 
@@ -125,8 +134,6 @@ def plan(turn: GuidedTurn) -> list[PlannedStep]:
     tag = rf" \[{either(steps)}\]"
     schema = matching(" ".join([*(f"{either([w])}({tag})?" for w in words), either([last]) + tag]))
     tagged = str(turn.asker.ask(shots, " ".join([*words, last]), schema, 4 * COPIED).value)
-    parts = [
-        (steps[word], part) for part, word in re.findall(f"(.*?){TAG}", tagged) if word in steps
-    ]
-    joined = groupby(parts, key=lambda part: part[0])
+    parts = [(steps[w], part) for part, w in re.findall(f"(.*?){TAG}", tagged) if w in steps]
+    joined = groupby((part for part in parts if mentions.telling(part[1])), key=itemgetter(0))
     return [PlannedStep(name, "".join(words for _, words in same).strip()) for name, same in joined]

@@ -46,8 +46,7 @@ def wanted_columns(turn: GuidedTurn, *, least: int = 0) -> tuple[list[str], bool
     """As `read_all` takes them, and whether the task calculates with them."""
     fact = closed(name=matching("[a-zA-Z_\u00c0-\ud7af]{1,24}"), type=one_of(["text", "number"]))
     schema = closed(facts=several(fact, 8, least), then=one_of(["list", "calculate"]))
-    said = turn.asker.ask(COLUMNS, turn.focus.task, schema).value
-    if not isinstance(said, dict):
+    if not (said := turn.asker.ask(COLUMNS, turn.focus.task, schema).fields):
         return [], False
     types = {fact["name"]: "float" if fact["type"] == "number" else "str" for fact in said["facts"]}
     types.pop("file", None)  # each row begins with that
