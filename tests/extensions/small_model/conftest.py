@@ -9,8 +9,12 @@ from tyke.core import paths
 from tyke.core.schema import validator
 
 
+def is_query(value):
+    return isinstance(value, str) and "SELECT" in value
+
+
 class Guided:
-    """Runs turns in which the model writes the given values. Each must fit its schema.
+    """Runs turns in which the model writes the given values. All but queries must fit a schema.
 
     A function gives its value from the task, which a follow-up's first value writes out in full.
     """
@@ -25,13 +29,14 @@ class Guided:
         in_full = values[0] if callable(values[3] if len(values) > 3 else None) else None
         values = [value(in_full or task) if callable(value) else value for value in values]
         before, self.events = len(self.server.requests), []
-        self.server.script(*(reply(json.dumps(value)) for value in values), *filter(None, [words]))
+        texts = (value if is_query(value) else json.dumps(value) for value in values)
+        self.server.script(*map(reply, texts), *filter(None, [words]))
         outcome = self.session.send(task, emit=self.events.append)
         assert outcome.status == status, outcome.error
         self.requests = self.server.requests[before:]
         assert len(self.requests) == len(values) + bool(words)
         for number, value in enumerate(values):
-            assert self.allows(number, value), value
+            assert is_query(value) or self.allows(number, value), value
         return outcome.text
 
     def allows(self, number, value):

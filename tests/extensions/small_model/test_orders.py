@@ -203,3 +203,21 @@ def test_a_line_that_the_order_does_not_speak_of_is_not_removed(guided, ws):
     cut = [{"path": "server.log", "old_text": "GET /home 200"}]
     assert "No line" in guided("remove server.log", *meant("remove"), cut)
     assert (ws / "server.log").read_text() == LOG
+
+
+def test_a_file_that_an_order_only_speaks_of_cannot_be_changed(guided, ws):
+    task, change = "list.txt says port 2, mend a.ini", edit("port = 1", "port = 2")
+    guided(task, *meant("edit"), ["a.ini"], change)
+    assert "port = 2" in (ws / "a.ini").read_text()
+    assert not guided.allows(4, edit("eggs", "port = 2", "list.txt"))
+
+
+def test_a_step_that_comes_to_nothing_is_owned_up_to(guided):
+    copy, same = [{"path": "list.txt", "to": "b.txt"}], edit("milk", "milk", "list.txt")
+    text = guided("copy list.txt to b.txt, add tea", *meant("b.txt, copy", "edit"), copy, same)
+    assert text.endswith("Not done. I could not work out the change for: add tea")
+
+
+def test_a_word_of_courtesy_is_no_step(guided):
+    steps = meant("list.txt delete", "remove")
+    assert guided("bin list.txt please", *steps, [{"path": "list.txt"}]) == "Deleted list.txt."

@@ -86,6 +86,17 @@ def test_a_figure_in_a_formula_is_read_as_its_text_means_it(guided, ws, text, fo
     assert not guided.allows(1, said | {"formula": "5.798+3.624"})
 
 
+def test_a_figure_in_brackets_is_negative(guided):
+    said = {"quote": "Costs: 2019 = -70, 2018 = -50", "formula": "-70-(-50)"}
+    assert guided("change in costs? report.md", LOOK, said).startswith("-20\n")
+
+
+def test_a_formula_is_given_with_the_words_that_hold_its_figures(guided, ws):
+    (ws / "till.md").write_text("The till is new.\n\n# May\n\nWe took 5,798 and then 3,624.")
+    said = {"quote": "The till is new.", "formula": "5798+3624"}
+    assert '"We took 5,798 and then 3,624."' in guided("how much in all? till.md", LOOK, said)
+
+
 def test_a_figure_from_the_models_head_is_worked_out_instead(guided):
     quote = "Sales: 2019 = 1,250, 2018 = 1,000"
     guess, formula = {"quote": quote, "answer": "260"}, {"quote": quote, "formula": "1250-1000"}
@@ -105,7 +116,32 @@ def test_a_table_is_queried_and_the_result_is_the_answer(guided):
     assert (
         guided("spent on coffee? bank.csv", LOOK, sql, "yes") == f"5.5\n\nSource: bank.csv: {sql}"
     )
-    assert not guided.allows(1, "SELECT SUM(amount) FROM t WHERE price > 3")
+    assert guided.shown(1).startswith("CREATE TABLE t(shop TEXT, kind TEXT, amount REAL);")
+
+
+def test_a_query_is_taken_out_of_the_words_around_it(guided):
+    reply = "Here:\n```sql\nSELECT SUM(amount) -- all\nFROM t\nWHERE shop <> 'a;b';\n```\nDone."
+    text = guided("total, but for a;b? bank.csv", LOOK, reply, "yes")
+    assert text == "45.5\n\nSource: bank.csv: SELECT SUM(amount) FROM t WHERE shop <> 'a;b'"
+
+
+def test_a_query_that_fails_is_written_again(guided):
+    tries = "SELECT SUM(price) FROM t", "SELECT SUM(amount) FROM t"
+    assert guided("total? bank.csv", LOOK, *tries, "yes").startswith("45.5\n")
+
+
+def test_a_query_cannot_change_the_table(guided, ws):
+    before, sql = (ws / "bank.csv").read_text(), "WITH x AS (SELECT 1) DELETE FROM t"
+    assert guided("total? bank.csv", LOOK, sql, sql, "English").startswith("I could not find")
+    assert (ws / "bank.csv").read_text() == before
+
+
+def test_a_ledger_shows_its_categories_and_the_rows_that_the_question_names(guided, ws):
+    rows = "".join(f"Shop {n},{'fuel' if n % 2 else 'food'},1\n" for n in range(60))
+    (ws / "card.csv").write_text(f"shop,kind,amount\n{rows}Kiosk,food,2\n")
+    sql = "SELECT SUM(amount) FROM t WHERE kind = 'food' AND shop = 'Kiosk'"
+    assert guided("meals at the kiosk? card.csv", LOOK, sql, "yes").startswith("2\n")
+    assert "Kiosk|food|2\nkind is one of: food|fuel\n" in guided.shown(1)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +158,7 @@ def test_a_table_is_queried_and_the_result_is_the_answer(guided):
             "Isabel Rojas",
         ),
         ("the youngest?", "SELECT age FROM t ORDER BY age LIMIT 1", "Isabel Rojas: 30"),
+        ("the oldest?", "SELECT MAX(age) FROM t", "Al O'Neil: 41"),
     ],
 )
 def test_a_query_is_mended_to_say_what_it_meant(guided, ws, question, sql, answer):
@@ -137,37 +174,32 @@ def test_a_value_that_is_not_there_is_not_bent_into_one_that_is(guided, test):
     assert text.startswith("I could not find that.")
 
 
-def test_values_that_share_the_questions_words_are_shown_as_one_pattern(guided, ws):
+def test_a_cell_that_is_copied_whole_is_cut_to_the_questions_words(guided, ws):
     (ws / "card.csv").write_text("payee,sum\nKIOSK 12,1\nPump,7\nKIOSK 34,2\n")
-    text = guided(
-        "at the kiosk? card.csv", LOOK, "SELECT SUM(sum) FROM t WHERE payee = '%kiosk%'", "yes"
-    )
-    assert text.startswith("3\n") and "payee: '%kiosk%', 'KIOSK 12'" in guided.shown(1)
+    sql = "SELECT SUM(sum) FROM t WHERE payee = 'KIOSK 12'"
+    assert guided("at the kiosk? card.csv", LOOK, sql, "yes").startswith("3\n")
+    assert guided("at kiosk 12? card.csv", None, LOOK, sql, "yes").startswith("1\n")
 
 
-@pytest.mark.parametrize(("blind", "answer"), [(" WHERE kind = 'drinks'", "3"), ("", "40")])
-def test_a_filter_in_other_words_stays_only_if_it_was_no_copied_sample(guided, blind, answer):
-    sql = "SELECT MAX(amount) FROM t"
-    text = guided("dearest? bank.csv", LOOK, f"{sql} WHERE kind = 'coffee'", sql + blind, "yes")
-    assert text.startswith(f"{answer}\n") and "coffee" not in guided.shown(2)
+@pytest.mark.parametrize("test", ["kind = 'coffee'", "amount < 35"])
+@pytest.mark.parametrize("is_repeated", [True, False])
+def test_a_filter_that_the_question_lacks_stays_only_if_both_tries_have_it(
+    guided, test, is_repeated
+):
+    plain = "SELECT SUM(amount) FROM t"
+    first = f"{plain} WHERE {test}"
+    text = guided("spent? bank.csv", LOOK, first, "yes", first if is_repeated else plain, "yes")
+    assert text.startswith("5.5\n" if is_repeated else "45.5\n")
 
 
 def test_a_result_that_is_beside_the_point_is_not_given(guided):
-    text = guided("total? bank.csv", LOOK, "SELECT shop FROM t", "no", "English")
+    text = guided("total? bank.csv", LOOK, *["SELECT shop FROM t", "no"] * 2, "English")
     assert text.startswith("I could not find that.") and "Kiosk" not in text
 
 
 def test_two_values_for_one_column_belong_together(guided):
     sql = "SELECT SUM(amount) FROM t WHERE kind = 'coffee' AND shop = 'Cafe' OR shop = 'Pump'"
     assert guided("coffee at cafe or pump? bank.csv", LOOK, sql, "yes").startswith("3\n")
-
-
-def test_a_query_that_leaves_out_a_named_value_is_written_again(guided):
-    first = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
-    text = guided(
-        "coffee at the kiosk? bank.csv", LOOK, first, f"{first} AND shop = 'Kiosk'", "yes"
-    )
-    assert text.startswith("2.5\n") and guided.shown(2).endswith("(shop = 'Kiosk')")
 
 
 def test_a_filter_that_matches_nothing_is_no_count_of_zero(guided):
@@ -178,8 +210,9 @@ def test_a_filter_that_matches_nothing_is_no_count_of_zero(guided):
 
 def test_two_tables_are_joined(guided, ws):
     (ws / "shops.csv").write_text("shop,town\nKiosk,Hull\nPump,York\nCafe,Hull\n")
-    sql = "SELECT SUM(amount) FROM t WHERE town = 'Hull'"
-    assert guided("spent in Hull? bank.csv, shops.csv", LOOK, sql, "yes").startswith("5.5\n")
+    sql = "SELECT SUM(amount) FROM t JOIN shops ON t.shop = shops.shop WHERE shops.town = 'hull'"
+    text = guided("spent in Hull? bank.csv, shops.csv", "answer compare", sql, "yes")
+    assert text.startswith("5.5\n") and text.count("Source:") == 1
 
 
 def test_a_follow_up_keeps_its_subject(guided):
@@ -247,9 +280,9 @@ def test_a_users_function_is_called_once_for_each_case(guided):
         """The weather in a town."""
         return f"Rain in {town}"
 
-    towns = [{"town": "Hull"}, {"town": "York"}]
+    towns = [{"town": "Hull"}, {"town": "Hull"}, {"town": "York"}]
     guided("Hull and York?", "answer weather", towns, words="Wet.", functions=[weather])
-    assert "Rain in Hull" in guided.shown(2) and "Rain in York" in guided.shown(2)
+    assert guided.shown(2).count("Rain in Hull") == 1 and "Rain in York" in guided.shown(2)
 
 
 def test_a_server_that_ignores_schemas_still_answers(guided, server):

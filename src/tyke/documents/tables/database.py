@@ -9,7 +9,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tyke.core.errors import ToolError
-from tyke.documents.tables import MOST_DESCRIBED, Column, Description, Table, quoted, spelled
+from tyke.documents.tables import (
+    MOST_DESCRIBED,
+    Column,
+    Description,
+    SqlValue,
+    Table,
+    quoted,
+    spelled,
+)
 from tyke.documents.tables.files import FoundTable, find_tables
 from tyke.documents.tables.functions import add_functions
 from tyke.documents.tables.load import load
@@ -40,6 +48,10 @@ class Database:
         name = quoted(column.name)
         query = f"SELECT DISTINCT {name} FROM {quoted(table.stored)} WHERE {name} IS NOT NULL"
         return (value for (value,) in self.connection.execute(query))
+
+    def rows(self, table: Table, columns: list[Column]) -> Iterator[tuple[SqlValue, ...]]:
+        names = ", ".join(quoted(column.name) for column in columns)
+        return self.connection.execute(f"SELECT {names} FROM {quoted(table.stored)}")
 
     def few_values(self, table: Table, column: Column) -> tuple[str | float, ...]:
         """Every value of a column that has few. A mere sample would be copied into WHERE."""

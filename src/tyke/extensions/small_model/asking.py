@@ -50,14 +50,17 @@ class Asker:
 
     def ask(self, shots: FewShot, text: str, schema: Json, most: int | None = 200) -> StageReply:
         """`most` limits the reply's tokens."""
-        request = replace(opening(self.request, shots, text, schema), max_tokens=most)
-        reply = self._sent(request, RunIO(self._unstreamed, self.io.ask, self.io.cancel))
-        self.io.emit(Notice(f"Decoded: {reply.text}", "debug"))
+        reply = self._stage(shots, text, schema, most)
         try:
             value = bounded_json.loads(reply.text, strict=False)
         except ValueError:
             value = None
         return StageReply(value, (reply.provider_data or {}).get("logprobs", ()))
+
+    def write(self, shots: FewShot, text: str, most: int) -> str:
+        """A reply in plain text. Empty if it was cut off."""
+        reply = self._stage(shots, text, None, most)
+        return "" if reply.truncated else reply.text
 
     def agrees(self, shots: FewShot, text: str) -> float:
         """The chance that the model says yes."""
@@ -66,6 +69,12 @@ class Asker:
     def talk(self, messages: Sequence[Message]) -> Message:
         """A reply in the agent's own voice, which streams."""
         return self._sent(replace(self.request, messages=messages, tools=(), guide=None), self.io)
+
+    def _stage(self, shots: FewShot, text: str, schema: Json | None, most: int | None) -> Message:
+        request = replace(opening(self.request, shots, text, schema), max_tokens=most)
+        reply = self._sent(request, RunIO(self._unstreamed, self.io.ask, self.io.cancel))
+        self.io.emit(Notice(f"Decoded: {reply.text}", "debug"))
+        return reply
 
     def _sent(self, request: Request, io: RunIO) -> Message:
         self.last = self._send(request, io)
@@ -78,11 +87,12 @@ class Asker:
             self.io.emit(event)
 
 
-def opening(request: Request, shots: FewShot, text: str, schema: Json) -> Request:
+def opening(request: Request, shots: FewShot, text: str, schema: Json | None) -> Request:
     """The request for one stage. Examples are real turns, from which a small model learns best."""
     turns: list[Message] = []
     for asked, value in shots.examples:
-        turns += [user(asked, HARNESS), Message("assistant", (Text(compact(value)),))]
+        written = Text(compact(value) if schema else value)
+        turns += [user(asked, HARNESS), Message("assistant", (written,))]
     if turns:
         turns[-1] = replace(turns[-1], provider_data={"prefix": True})
     return Request(

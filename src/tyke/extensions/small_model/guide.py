@@ -15,6 +15,8 @@ from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, has_bu
 from tyke.models.toolcalling.prompted import alternating, plain
 from tyke.tools.base import ToolContext
 
+FROM_RESULTS = "Those are the real results. From them, answer briefly and in plain words: "
+
 
 def first_request(context: ToolContext, request: Request) -> Request:
     """The one that asks for the kind of job."""
@@ -73,7 +75,7 @@ class JobRunner:
         """The model's own reply to the conversation. `shown` goes ahead of the last message."""
         messages = plain(asker.request.messages, calls=False)
         if asker.request.messages[-1].results and self.turn:  # it answers what it read last
-            messages = alternating([*messages, user(self.turn.focus.task, HARNESS)])
+            messages = alternating([*messages, user(FROM_RESULTS + self.turn.focus.task, HARNESS)])
         if shown:
             parts = (Context(f"{shown}\n\n"), *messages[-1].parts)
             messages[-1] = replace(messages[-1], parts=parts)

@@ -9,6 +9,7 @@ from tyke.extensions.small_model import lookup, orders, other_tools, queries, so
 from tyke.extensions.small_model.evidence import BUDGET, gather
 from tyke.extensions.small_model.sorting import ADVICE, COMPARE, LIST, MANY, MATH, ORDER, WHOLE
 from tyke.extensions.small_model.steps import plan
+from tyke.extensions.small_model.table_view import views_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools import gate
 
@@ -54,6 +55,9 @@ def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:
     named = focus.files if focus.certain else ()
     tables = [name for name in named if is_table(Path(name))] if turn.has("query_table") else []
     tool, versions = sorting.tool_of(kind), kind == COMPARE and len(named) == 2
+    if versions and len(tables) == 2:  # with other columns, they are to be joined
+        old, new = ({view.name for view in each.columns} for each in views_of(turn, tables))
+        versions = len(old & new) > len(old ^ new)
     if len(tables) == len(named) in (1, 2) and tool in ("", "bash") and not versions:
         return (yield from queries.query(turn, tables))
     if tool:

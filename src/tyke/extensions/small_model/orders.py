@@ -14,6 +14,7 @@ from tyke.extensions.small_model.edits import WHOLE_CHARS, Lines
 from tyke.extensions.small_model.evidence import BUDGET, gather, readable
 from tyke.extensions.small_model.focus import file_path
 from tyke.extensions.small_model.steps import STEPS, TARGETS, PlannedStep
+from tyke.extensions.small_model.table_view import views_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job
 from tyke.tools import seen
 
@@ -186,7 +187,9 @@ class Order:
             raise ToolError("Name the file to save to, such as rows.xlsx or chart.png.")
         ending, source = PurePosixPath(target).suffix.lower(), Path(sources[0])
         if is_table(source) and (ending in SAVED_BY_QUERY or not is_log(source)):
-            sql = queries.written_query(turn, sources[:2], queries.SAVING)
+            tables = views_of(turn, sources[:2])
+            if not (sql := queries.written_query(turn, tables, queries.SAVING)):
+                raise ToolError("I could not tell which rows you mean.")
             args = {"path": sources[0], "sql": sql, "save_as": target}
             return [ToolCall(call_id(), "query_table", args)]
         words = re.findall(r"\S+", self._focus.question)

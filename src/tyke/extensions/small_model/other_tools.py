@@ -80,7 +80,7 @@ def first_calls(turn: GuidedTurn, name: str) -> list[ToolCall]:
         own = json.loads(json.dumps(arguments).replace('"$ref": "#', '"$ref": "#/$defs/own'))
         schema |= {"items": {"$ref": "#/$defs/own"}, "$defs": {"own": own}}
     value = turn.asker.ask(shots, _so_far(turn), schema, None).value
-    written = value if isinstance(value, list) else []
+    written = {str(args): args for args in value}.values() if isinstance(value, list) else ()
     return [ToolCall(call_id(), name, args) for args in written if isinstance(args, dict)]
 
 

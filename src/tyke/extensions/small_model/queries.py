@@ -1,58 +1,53 @@
-"""Answers from a table: the model writes a query, which can only name what the table holds."""
+"""Answers from a table: the model writes a query, and tyke runs it and has its result checked."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice, product
+from collections.abc import Sequence
 
-from tyke.core.errors import ToolError
 from tyke.core.text import listed
-from tyke.documents.tables import Table
-from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.asking import FewShot, matching
-from tyke.extensions.small_model.evidence import readable
+from tyke.extensions.small_model.asking import FewShot
 from tyke.extensions.small_model.not_found import not_found
-from tyke.extensions.small_model.sql import mended, overlooked, unsaid
-from tyke.extensions.small_model.table_view import ColumnView, described, query_pattern, view_of
+from tyke.extensions.small_model.sql import has_unsaid, mended
+from tyke.extensions.small_model.table_view import TableView, cell_text, views_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
-from tyke.tools.builtin.query import QueryData, opened
-from tyke.tools.reading import kept_table
+from tyke.tools.builtin.query import QueryData
 
-MOST_COLUMNS = 24
-MOST_VALUES = 20_000  # of one column, that are looked through for the question's words
-PLAUSIBLE = 0.25  # the least chance that a result answers the question
+PLAUSIBLE = 0.66  # the least chance that a result answers the question
 SAMPLE = """\
-Table t, 40 rows:
-day: '2024-03-02', '2024-03-09'
-boat: 'Sea Wren II', 'Osprey'
-port: 'Oban (north pier)', 'Hull'
-crew: numbers up to 11
-crates: numbers up to 120"""
+CREATE TABLE t(day DATE, boat TEXT, port TEXT, crates REAL);
+/* 2 of 40 rows
+2024-03-02|Wren|Oban (north pier)|120
+2024-03-09|Osprey|Hull|35
+*/
+
+"""
+# A model copies the shapes of examples. That helps on a ledger, and hurts on other tables.
 ASKING = FewShot(
-    "Answer each question with one SQLite query on table t. rowid is a row's place in the table. "
-    "Filter only by what the question says.",
+    "You write SQLite queries. Reply with the one simplest query that answers the question, and "
+    "nothing else. rowid gives the order of the rows."
+)
+TAUGHT = FewShot(
+    f"{ASKING.instruction} Filter only by what the question says.",
     [
-        (f"{SAMPLE}\n\nhow many trips sailed to oban?",
+        (f"{SAMPLE}Question: how many trips sailed to oban?",
          "SELECT COUNT(*) FROM t WHERE port LIKE '%oban%'"),
-        ("what is the biggest boat?", "SELECT boat FROM t ORDER BY crew DESC LIMIT 1"),
-        ("who sailed after osprey?",
+        ("Question: who sailed after osprey?",
          "SELECT boat FROM t WHERE rowid = (SELECT rowid FROM t WHERE boat = 'Osprey') + 1"),
-        ("how much went out in may?", "SELECT SUM(crates) FROM t WHERE day LIKE '%-05-%'"),
-        ("what is the last port listed?", "SELECT port FROM t ORDER BY rowid DESC LIMIT 1"),
-        ("which port was used most?",
-         "SELECT port FROM t GROUP BY port ORDER BY COUNT(*) DESC LIMIT 1"),
-        ("how many crew did the sea wren have?", "SELECT crew FROM t WHERE boat = 'Sea Wren'"),
-        ("how much went to hull?", "SELECT SUM(crates) FROM t WHERE port = 'Hull'"),
+        ("Question: how much went out in may?",
+         "SELECT SUM(crates) FROM t WHERE day LIKE '%-05-%'"),
+        ("Question: what is the first port listed?", "SELECT port FROM t ORDER BY rowid LIMIT 1"),
+        ("Question: which boat is listed before wren?",
+         "SELECT boat FROM t WHERE rowid = (SELECT rowid FROM t WHERE boat = 'Wren') - 1"),
+        ("Question: what did the wren bring in?", "SELECT SUM(crates) FROM t WHERE boat = 'Wren'"),
     ],
 )  # fmt: skip
 SAVING = FewShot(
-    "Give the SQLite query for the rows that are to be saved or drawn.",
+    "Reply with the SQLite query for the rows that are to be saved or drawn, and nothing else.",
     [
-        (f"{SAMPLE}\n\nsave the hull trips to h.csv", "SELECT * FROM t WHERE port = 'Hull'"),
-        ("chart crates by month",
-         "SELECT strftime('%Y-%m', day), SUM(crates) FROM t GROUP BY 1 ORDER BY 1"),
-        ("put boat and crew of trips with over 100 crates in big.xlsx",
-         "SELECT boat, crew FROM t WHERE crates > 100"),
-        ("total crates for each port, as p.png",
+        (f"{SAMPLE}Task: save the hull trips to h.csv", "SELECT * FROM t WHERE port = 'Hull'"),
+        ("Task: chart crates by month",
+         "SELECT strftime('%Y-%m', day) AS month, SUM(crates) FROM t GROUP BY 1 ORDER BY 1"),
+        ("Task: put boat and day of trips with over 100 crates in big.xlsx",
+         "SELECT boat, day FROM t WHERE crates > 100"),
+        ("Task: total crates for each port, as p.png",
          "SELECT port, SUM(crates) FROM t GROUP BY port"),
     ],
 )  # fmt: skip
@@ -75,64 +70,42 @@ CHECKING = FewShot(
 
 
 def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
-    where = listed(files)
-    if not (sql := written_query(turn, files, ASKING)):
-        return not_found(turn, f"wrote no query for {where}")
-    result = yield from call("query_table", path=files[0], sql=sql)
-    if result.status != "ok":
-        return Conclusion(not_found(turn, "").text, f"{where}: {sql}\n{result.text}", found=False)
-    data: QueryData = result.data
-    if not data.matched or all(cell is None for row in data.rows for cell in row):
-        return not_found(turn, f"no row of {where} matches {sql}")
-    asked = RESULT(turn.focus.question, sql, " ".join(rendered(data).split())[:60])
-    if turn.asker.agrees(CHECKING, asked) < PLAUSIBLE:
-        return not_found(turn, f"the closest query of {where} does not seem to answer it: {sql}")
-    return Conclusion(rendered(data), "\n".join([f"{where}: {sql}", *data.notes[1:]]))
+    """The model has two tries. A filter that the question does not spell out must agree in both."""
+    where, question, doubted = listed(files), turn.focus.question, None
+    looked = f"wrote no query for {where}"
+    tables = views_of(turn, files)
+    is_ledger = any(view.is_category for view in tables[0].columns)
+    for shots in (TAUGHT, ASKING) if is_ledger else (ASKING, TAUGHT):
+        if not (sql := written_query(turn, tables, shots)):
+            continue
+        result = yield from call("query_table", path=files[0], sql=sql)
+        if result.status != "ok":
+            looked = f"{where}: {sql}\n{result.text.splitlines()[0].rstrip('.')}"
+            continue
+        data: QueryData = result.data
+        if not data.matched or all(cell is None for row in data.rows for cell in row):
+            looked = f"no row of {where} matches {sql}"
+            if has_unsaid(sql, tables, question):
+                continue
+            break  # asked again, it would drop the filter
+        shown = "; ".join(", ".join(map(cell_text, row)) for row in data.rows)
+        if turn.asker.agrees(CHECKING, RESULT(question, sql, shown[:60])) >= PLAUSIBLE:
+            if shown == doubted or not has_unsaid(sql, tables, question):
+                return Conclusion(rendered(data), "\n".join([f"{where}: {sql}", *data.caveats]))
+            doubted = shown
+        looked = f"the closest query of {where} does not seem to answer it: {sql}"
+    return not_found(turn, looked)
 
 
-def written_query(turn: GuidedTurn, files: Sequence[str], shots: FewShot) -> str:
-    task = turn.focus.question if shots is ASKING else turn.focus.task
-    source, rows, views = _best_table(turn, files[0], task)
-    if len(files) > 1:
-        join, views = _joined(views, files[1], _best_table(turn, files[1], task)[2])
-        source = f"{source} {join}"
-    schema = matching(query_pattern(views, saving=shots is SAVING))
-
-    def written(shown: Sequence[ColumnView], hint: str = "") -> str:
-        asked = f"{described(rows, shown, turn.context.run.redact)}\n\n{task}{hint}"
-        return mended(str(turn.asker.ask(shots, asked, schema).value or ""), views, task)
-
-    if (sql := written(views)) and (left_out := overlooked(sql, views, turn.focus.question)):
-        sql = written(views, f" ({left_out})")
-    elif doubted := unsaid(sql, task):
-        # A filter that goes once the column's samples are hidden was only copied from them.
-        blind = written([replace(v, samples=()) if v.name in doubted else v for v in views])
-        if blind and not any(name in blind.partition(" WHERE ")[2] for name in doubted):
-            sql = blind
-    return sql.replace(" FROM t", f" FROM {source}")
-
-
-def _joined(
-    left: list[ColumnView], file: str, right: list[ColumnView]
-) -> tuple[str, list[ColumnView]]:
-    """The join on the columns that share most values, and the columns of the one table it makes."""
-
-    def fit(pair: tuple[ColumnView, ColumnView]) -> tuple[bool, int]:
-        shared = len(set.intersection(*({str(v).casefold() for v in c.values} for c in pair)))
-        return bool(shared) and pair[0].name == pair[1].name, shared
-
-    mine, theirs = max(product(left, right), key=fit)
-    if not fit((mine, theirs))[1]:
-        raise ToolError(f"{file} shares no column's values with the other table.")
-    names = {view.name for view in left}
-    views = left + [view for view in right if view is not theirs and view.name not in names]
-    both = names & {view.name for view in right}
-    views = [replace(view, name=f"t.{view.name}") if view.name in both else view for view in views]
-    return f"JOIN `{file}` u ON t.{mine.name} = u.{theirs.name}", views
+def written_query(turn: GuidedTurn, tables: Sequence[TableView], shots: FewShot) -> str:
+    """In plain text: held to a grammar or to JSON, a small model writes worse SQL."""
+    task = f"Task: {turn.focus.task}" if shots is SAVING else f"Question: {turn.focus.question}"
+    asked = "\n\n".join([*(table.text for table in tables), task])
+    return mended(turn.asker.write(shots, asked, most=160), tables, turn.focus.question)
 
 
 def rendered(data: QueryData) -> str:
-    rows = [[_cell(value) for value in row] for row in data.rows]
+    rows = [[cell_text(value) for value in row] for row in data.rows]
     if len(rows) == 1 and len(data.columns) <= 2:
         return ": ".join(rows[0])
     if len(data.columns) == 1:
@@ -143,37 +116,3 @@ def rendered(data: QueryData) -> str:
     if data.more:
         lines.append(f"\nThese are only the first {len(rows)} rows.")
     return "\n".join(lines)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{round(value, 4) if abs(value) >= 1 else value:.15g}"
-    return "" if value is None else " ".join(str(value).split())
-
-
-def _best_table(turn: GuidedTurn, file: str, task: str) -> tuple[str, int, list[ColumnView]]:
-    """The name, rows and columns of the file's table that has most of the task's words."""
-    words = mentions.telling(task)
-    if not kept_table(turn.context, file):
-        readable(turn, file)
-    with opened(turn.context, file) as database:
-
-        def views(table: Table) -> Iterator[ColumnView]:
-            for column in table.columns:
-                if not column.helper:
-                    values = list(islice(database.distinct(table, column), MOST_VALUES))
-                    yield view_of(column, values, task, table.rows)
-
-        options = [(table, list(views(table))) for table in database.tables]
-
-    def fit(view: ColumnView) -> int:
-        return len(words & mentions.stems(" ".join([view.name, *map(str, view.samples)])))
-
-    def overall(option: tuple[Table, list[ColumnView]]) -> tuple[int, int]:
-        named = len(words & mentions.stems(option[0].name))
-        return named + sum(map(fit, option[1])), option[0].rows
-
-    table, columns = max(options, key=overall)
-    kept = sorted(columns, key=fit, reverse=True)[:MOST_COLUMNS]
-    name = "t" if len(options) == 1 else f"`{table.name}` t"
-    return name, table.rows, [view for view in columns if view in kept]

@@ -1,84 +1,107 @@
-"""Shows a table to a small model, and gives the pattern of the queries that it may write."""
+"""Shows a table to a small model as it has seen them in training: a definition and a few rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import PurePosixPath
 
-from tyke.documents.tables import Column, literal, quoted
+from tyke.documents.tables import Column, Table, quoted
+from tyke.documents.tables.database import Database
 from tyke.extensions.small_model import mentions
-from tyke.extensions.small_model.asking import either
+from tyke.extensions.small_model.evidence import readable
+from tyke.extensions.small_model.turn import GuidedTurn
+from tyke.tools.builtin.query import opened
+from tyke.tools.reading import kept_table
 
-FEW = 12  # values of a column, which are then all shown
-LONGEST = 40  # characters of a value
-COMPARED = "(=|<>|!=|>|<|>=|<=)"
-STRING = r"""'([^"\\\n']|'')*'"""
+MOST_COLUMNS = 24
+SEARCHED = 20_000  # rows, and values of a column, that are looked through for the task's words
+FEW, SHORT = 12, 30  # values of a column that are all shown, and characters of a cell
+TYPES = {"text": "TEXT", "number": "REAL", "date": "DATE"}
 
 
 @dataclass(frozen=True)
 class ColumnView:
-    """A column as the model is shown it."""
-
-    name: str  # in a form that needs no double quotes, which JSON would have to escape
+    name: str  # as the model is shown it
     column: Column
-    samples: Sequence[str | float]
-    values: Sequence[str | float]
+    values: list[str]  # each text in it, once
+    is_category: bool  # they are few, and so are all shown
 
 
-def view_of(column: Column, values: list[str | float], task: str, rows: int) -> ColumnView:
-    """The samples are the values closest to the task, or all of them if they are few."""
-    texts = [value for value in values if isinstance(value, str) and column.kind == "text"]
-    words = mentions.telling(task)
-    shared = {text: len(words & mentions.stems(text)) for text in texts}
-    most = max(shared.values(), default=0)
-    hits = sorted((text for text in texts if shared[text] == most > 0), key=len)[:3]
-    if len(hits) > 1 and not mentions.mentioned(task, hits[0]):  # or it would pick just one
-        said = re.findall(r"\w+", task.lower())
-        runs = (" ".join(said[at : at + n]) for n in (4, 3, 2, 1) for at in range(len(said)))
-        full = (run for run in runs if len(words & mentions.stems(run)) == most)
-        if common := next((run for run in full if all(run in hit.lower() for hit in hits)), ""):
-            hits = [f"%{common}%", *hits[:2]]
-    few = texts if len(values) <= FEW and len(values) * 2 <= rows else []
-    count = max(2, len(hits), len(few) if sum(map(len, few)) < 90 else 0)
-    name = re.sub(r"\W+", "_", column.name.lower()).strip("_")
-    if not name or name[0].isdigit():
-        name = quoted(column.name)
-    return ColumnView(name, column, list(dict.fromkeys([*hits, *values[:count]]))[:count], values)
+@dataclass(frozen=True)
+class TableView:
+    name: str  # as the model is shown it
+    source: str  # its name in a query
+    columns: list[ColumnView]
+    text: str
 
 
-def described(rows: int, views: Sequence[ColumnView], redact: Callable[[str], str]) -> str:
-    def shown(value: str | float) -> str:
-        if isinstance(value, str) and len(value := " ".join(redact(value).split())) > LONGEST:
-            value = f"{value[:LONGEST]}…"
-        return literal(value)
+def views_of(turn: GuidedTurn, files: Sequence[str]) -> list[TableView]:
+    """The first is named t, and another after its file."""
+    tables = [_view(turn, files[0], "t", is_main=True)]
+    for file in files[1:]:
+        name = _plain(PurePosixPath(file).stem)
+        tables.append(_view(turn, file, name if name.isidentifier() else "u", is_main=False))
+    return tables
 
-    lines = [f"Table t, {rows} rows:"]
+
+def _view(turn: GuidedTurn, file: str, name: str, *, is_main: bool) -> TableView:
+    """Of the file's table that has most of the task's words. A joined file gives its first."""
+    words, redact = mentions.telling(turn.focus.question), turn.context.run.redact
+
+    def fit(view: ColumnView) -> int:
+        return len(words & mentions.stems(" ".join([view.name, *view.values[:200]])))
+
+    def overall(option: tuple[Table, list[ColumnView]]) -> tuple[int, int]:
+        named = len(words & mentions.stems(option[0].name))
+        return named + sum(map(fit, option[1])), option[0].rows
+
+    if not kept_table(turn.context, file):
+        readable(turn, file)
+    with opened(turn.context, file) as database:
+        tables = database.tables if is_main else database.tables[:1]
+        table, views = max(((each, _columns(database, each)) for each in tables), key=overall)
+        kept = sorted(views, key=fit, reverse=True)[:MOST_COLUMNS]
+        views = [view for view in views if view in kept]
+        rows = list(islice(database.rows(table, [view.column for view in views]), SEARCHED))
+    shown = _samples(rows, words)
+    types = ", ".join(f"{view.name} {TYPES[view.column.kind]}" for view in views)
+    lines = [f"CREATE TABLE {name}({types});", f"/* {len(shown)} of {table.rows} rows"]
+    lines += ["|".join(redact(cell_text(cell))[:SHORT] for cell in rows[at]) for at in shown]
     for view in views:
-        unit = f" (in {view.column.unit})" if view.column.unit else ""
-        values = ", ".join(map(shown, view.samples)) or "text"
-        if numbers := [value for value in view.values if not isinstance(value, str)]:
-            values = f"numbers up to {shown(max(numbers))}"  # a sample would be copied into WHERE
-        lines.append(f"{view.name}{unit}: {values}")
-    return "\n".join(lines)
+        if view.is_category:
+            lines.append(redact(f"{view.name} is one of: {'|'.join(view.values)}"))
+    source = quoted(table.name) if len(tables) > 1 else "t" if is_main else quoted(file)
+    return TableView(name, source, views, "\n".join([*lines, "*/"]))
 
 
-def query_pattern(views: Sequence[ColumnView], *, saving: bool) -> str:
-    """It can name only real columns.
+def _samples(rows: Sequence[Sequence[object]], words: set[str]) -> list[int]:
+    """Three rows' indexes: the first, and those that have the task's rarest words."""
+    held = [words & mentions.stems(" ".join(map(str, row))) for row in rows]
+    spread = Counter(stem for stems in held for stem in stems)
+    scores = {at: sum(1 / spread[stem] for stem in stems) for at, stems in enumerate(held) if stems}
+    closest = sorted(scores, key=lambda at: -scores[at])[:2]
+    wanted = dict.fromkeys([0, *closest, 1, len(rows) - 1])
+    return sorted([at for at in wanted if 0 <= at < len(rows)][:3])
 
-    Values are free: if they had to be real, one that is not there would be bent into one that is.
-    """
-    column = either([*(view.name for view in views), "rowid"])
-    value = rf"(-?[0-9]+(\.[0-9]+)?|{STRING})"
-    key = rf"({column}( [*+/-] {column})?|strftime\('%(Y|m|Y-%m)', {column}\))"
-    condition = (
-        rf"{key} ({COMPARED} {value}|(NOT )?LIKE {STRING}|BETWEEN {value} AND {value}"
-        rf"|(NOT )?IN \({value}(, {value})*\)|IS (NOT )?NULL)"
-    )
-    total = rf"(COUNT\((\*|(DISTINCT )?{column})\)|(SUM|AVG|MIN|MAX)\({key}\))"
-    inner = rf"\(SELECT ({column}|{total}) FROM t( WHERE {condition}( AND {condition})?)?\)"
-    test = rf"({condition}|{column} {COMPARED} {inner}( [+-] 1)?|\({condition} OR {condition}\))"
-    chosen = f"(DISTINCT )?({key}|{total})(, ({column}|{total}))*" + r"|\*" * saving
-    return (
-        f"SELECT (({chosen}) FROM t( WHERE {test}( (AND|OR) {test}){{0,2}})?"
-        f"( GROUP BY ({key}|1)( HAVING {total} {COMPARED} {value})?)?"
-        f"( ORDER BY ({key}|{total}|1|2)( DESC| ASC)?)?( LIMIT [0-9]{{1,3}})?|{inner} - {inner});?"
-    )
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 4) if abs(value) >= 1 else value:.15g}"
+    return "" if value is None else " ".join(str(value).split())
+
+
+def _plain(name: str) -> str:
+    plain = re.sub(r"\W+", "_", name.lower()).strip("_")
+    return plain if plain.isidentifier() else quoted(name)
+
+
+def _columns(database: Database, table: Table) -> list[ColumnView]:
+    views = []
+    for column in (each for each in table.columns if not each.helper):
+        found = islice(database.distinct(table, column), SEARCHED) if column.kind == "text" else ()
+        values = [str(value) for value in found]
+        is_few = 1 < len(values) <= min(FEW, table.rows / 15) and len("".join(values)) < 10 * FEW
+        views.append(ColumnView(_plain(column.name), column, values, is_few))
+    return views

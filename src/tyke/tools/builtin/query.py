@@ -45,7 +45,7 @@ class QueryData:
     columns: list[str]
     rows: list[tuple[SqlValue, ...]]  # those that are shown
     more: bool
-    notes: list[str]  # the source, and what was left out or assumed in reading it
+    caveats: list[str]  # what was left out or assumed in reading the tables
     matched: bool  # false if no row met the WHERE, though COUNT then gives a row with 0
 
 
@@ -190,14 +190,16 @@ def _result_output(database: Database, result: QueryResult, room: int) -> ToolOu
         lines = ["No rows match."]
     elif len(rows) == len(result.columns) == 1:
         lines = [" = ".join(lines)]
-    data = QueryData(result.columns, rows, more, list(_notes(database, result)), result.matched)
-    return ToolOutput("\n".join([*lines, *data.notes]), empty=not rows, data=data)
+    caveats = list(_notes(database, result, sources=False))
+    data = QueryData(result.columns, rows, more, caveats, result.matched)
+    return ToolOutput("\n".join([*lines, *_notes(database, result)]), empty=not rows, data=data)
 
 
-def _notes(database: Database, result: QueryResult) -> Iterator[str]:
+def _notes(database: Database, result: QueryResult, *, sources: bool = True) -> Iterator[str]:
     """The source, what was assumed in reading it and, if nothing was found, what is there."""
     for table in result.tables:
-        yield f"Source: {table.source}."
+        if sources:
+            yield f"Source: {table.source}."
         yield from table.notes
         for column in table.columns:
             yield from column.notes
