@@ -1,6 +1,6 @@
 """Scores a small model on people's questions from public data sets, which are not in this project.
 
-python benchmarks/questions.py FILE.jsonl... [--held-out | --all] [-m MODEL] [-k REGEX] [--timed] [-v]
+python benchmarks/questions.py FILE.jsonl... [--held-out | --all] [-m MODEL] [-k REGEX] [--timed]
 
 Each line has a `name`, a `prompt`, and `files` or the name of an `article` in `articles/` beside
 it. `answer` is a pattern, and `absent` means that the file does not hold the answer. Every third

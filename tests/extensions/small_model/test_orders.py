@@ -221,3 +221,20 @@ def test_a_step_that_comes_to_nothing_is_owned_up_to(guided):
 def test_a_word_of_courtesy_is_no_step(guided):
     steps = meant("list.txt delete", "remove")
     assert guided("bin list.txt please", *steps, [{"path": "list.txt"}]) == "Deleted list.txt."
+
+
+def test_a_line_that_the_order_does_not_speak_of_is_not_overwritten(guided, ws):
+    change = edit("GET /home 200", "retries = 5", "server.log")
+    assert "No line" in guided("retries 5 in server.log", *meant("edit"), change)
+    assert (ws / "server.log").read_text() == LOG
+
+
+@pytest.mark.parametrize(("new", "left"), [("Bea", "milk"), ("tea", "tea")])
+def test_a_word_is_replaced_only_by_one_from_the_order(guided, ws, new, left):
+    guided("no milk in list.txt, tea", *meant("replace_all"), edit("milk", new, "list.txt"))
+    assert (ws / "list.txt").read_text() == f"eggs\n{left}\n"
+
+
+def test_nothing_is_deleted_for_an_order_about_a_folder_that_is_not_there(guided, ws):
+    assert "no folder old" in guided("chuck the logs in old/", *meant("delete"))
+    assert (ws / "server.log").exists()

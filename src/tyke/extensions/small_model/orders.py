@@ -136,6 +136,9 @@ class Order:
         if step in ("move", "copy"):
             return self._ask(step, "", closed(path=path, to=TEXT))
         if step == "delete_file":
+            for folder in re.findall(r"([\w./-]*\w)/(?!\S)", self._words):
+                if not self._turn.context.workspace.resolve(folder).is_dir():
+                    raise ToolError(f"There is no folder {folder} to delete from.")
             return self._ask(step, "", closed(path=path), least=0)
         if step == "append":
             path = one_of([*new, *files])
@@ -151,6 +154,8 @@ class Order:
         if step == "remove_line":
             raise ToolError(UNCLEAR)
         written = self._ask("replace_all", "", closed(path=path, old_text=TEXT, new_text=TEXT))
+        said = mentions.stems(self._focus.task)  # any other word is the model's own invention
+        written = [args for args in written if mentions.stems(args["new_text"]) <= said]
         return [args | {"replace_all": True} for args in written]
 
     def _groups(self, step: str) -> list[str]:
