@@ -223,10 +223,12 @@ def test_a_word_of_courtesy_is_no_step(guided):
     assert guided("bin list.txt please", *steps, [{"path": "list.txt"}]) == "Deleted list.txt."
 
 
-def test_a_line_that_the_order_does_not_speak_of_is_not_overwritten(guided, ws):
-    change = edit("GET /home 200", "retries = 5", "server.log")
+@pytest.mark.parametrize(("old", "new"), [("", ""), ("one\n", "one\n")])
+def test_a_line_that_the_order_does_not_speak_of_is_not_overwritten(guided, ws, old, new):
+    (ws / "server.log").write_text(before := "one\ntwo\nthree\n")
+    change = edit(f"{old}two", f"{new}retries = 5", "server.log")
     assert "No line" in guided("retries 5 in server.log", *meant("edit"), change)
-    assert (ws / "server.log").read_text() == LOG
+    assert (ws / "server.log").read_text() == before
 
 
 @pytest.mark.parametrize(("new", "left"), [("Bea", "milk"), ("tea", "tea")])

@@ -65,8 +65,9 @@ class Lines:
                 continue
             new, ends = piece.indented(new), (1, len(text.rstrip().split("\n")))
             # It has to pick some line, even if the order is about none of them.
-            own = mentions.stems(f"{piece.text} {piece.line}")
-            is_meant = own & (self._words | mentions.stems(new)) or piece.text.strip() in new
+            words = self._words | mentions.stems(new)
+            lost = (line for line in piece.text.split("\n") if line.strip() not in new)
+            is_meant = all(words & mentions.stems(f"{line} {piece.line or ''}") for line in lost)
             if not (is_meant or piece.line in ends):
                 raise ToolError(f"No line of {name} matches that.")
             if new and broken_by(name, text.encode(), piece.replaced(text, new).encode()):

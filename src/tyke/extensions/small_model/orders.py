@@ -155,8 +155,11 @@ class Order:
             raise ToolError(UNCLEAR)
         written = self._ask("replace_all", "", closed(path=path, old_text=TEXT, new_text=TEXT))
         said = mentions.stems(self._focus.task)  # any other word is the model's own invention
-        written = [args for args in written if mentions.stems(args["new_text"]) <= said]
-        return [args | {"replace_all": True} for args in written]
+        return [
+            args | {"replace_all": True}
+            for args in written
+            if mentions.stems(args["new_text"]) <= said | mentions.stems(args["old_text"])
+        ]
 
     def _groups(self, step: str) -> list[str]:
         """The folders and kinds of file that the task mentions."""
