@@ -32,9 +32,9 @@ from tyke.agent.session import Session
 from tyke.core.messages import ToolCall
 
 session = Session(Options(log=False, tools=("query_table",)))
-with session.open_run() as run:
+with session.open_run() as (opened, run):
     call = ToolCall("1", "query_table", {"path": sys.argv[1], "sql": sys.argv[2]})
-    print(session.dispatch(call, run, preview=False).text)
+    print(opened.dispatch(call, run, preview=False).text)
 """
 
 

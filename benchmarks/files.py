@@ -58,9 +58,9 @@ def bulk(count: int) -> None:
             (root / f"{number}.md").write_text(f"old {number}\n" + "A line of a note.\n" * 100)
         session = Session(Options(cwd=root, mode="yolo", log=False), model=ScriptedModel())
         for call in calls:
-            with session.open_run() as run:
+            with session.open_run() as (opened, run):
                 start = time.process_time()
-                result = session.dispatch(call, run, preview=False)
+                result = opened.dispatch(call, run, preview=False)
                 assert result.status == "ok", result.text
                 print(f"{call.name}, {count:,} files: {time.process_time() - start:.2f} s")
 

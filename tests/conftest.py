@@ -111,8 +111,8 @@ def use(ws):
         options = Options(cwd=ws, agent=use.agent, mode=use.mode, tools=("default", "code"))
         session = Session(options, conversation=use.conversation)
         session.conversation.path, use.conversation = None, session.conversation
-        with session.open_run(ask=None if use.answers is None else ask) as run:
-            return session.dispatch(ToolCall("c1", tool, args), run, preview=False)
+        with session.open_run(ask=None if use.answers is None else ask) as (opened, run):
+            return opened.dispatch(ToolCall("c1", tool, args), run, preview=False)
 
     use.mode, use.agent, use.answers, use.questions, use.conversation = "yolo", None, None, [], None
     return use

@@ -82,9 +82,9 @@ def test_a_pattern_holds_the_tool_to_it(agent, ws, header, push):
     assert not agent(header).warnings
     lines = "git log -1", "git log && git push"
     session = Session(Options(cwd=ws, mode="yolo"), agent=agent(header))
-    with session.open_run() as run:
+    with session.open_run() as (opened, run):
         calls = [ToolCall("c", "bash", {"command": line}) for line in lines]
-        statuses = [session.dispatch(each, run, preview=False).status for each in calls]
+        statuses = [opened.dispatch(each, run, preview=False).status for each in calls]
     assert statuses == ["error", push]  # git ran, and found no repository
 
 

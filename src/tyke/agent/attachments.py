@@ -111,19 +111,26 @@ def uploaded(name: str, base64: str, *, image: bool = False) -> Text | Image:
     return content if isinstance(content, Image) else named(name, content)
 
 
-def without_sight(message: Message, context: ToolContext) -> Message:
-    """With each image's text in its place. One with no text stays, and the prompt is refused."""
-    from tyke.documents.read.ocr import in_words
+def with_recognised_text(message: Message, context: ToolContext) -> Message:
+    """A model that cannot see gets each image's text in its place. An image with no text stays,
+    and the prompt is refused. A small model that can see gets both, as it answers by quoting."""
+    from tyke.documents.read.ocr import image_text
+    from tyke.models.providers.history import TEXT_ONLY
 
-    if not parts.has("rapidocr"):
+    sees = context.capabilities.vision
+    if sees and not context.capabilities.small:
+        return message
+    if not (sees or parts.has("rapidocr")):
         context.run.emit(Notice(f"An image's text needs OCR. {parts.advice('rapidocr')}", "warn"))
-
-    def worded(part: Part) -> Part:
-        if isinstance(part, Image) and (text := in_words(part)):
-            return Text(context.run.redact(text))
-        return part
-
-    return replace(message, parts=tuple(map(worded, message.parts)))
+    worded: list[Part] = []
+    for part in message.parts:
+        text = image_text(part) if isinstance(part, Image) else ""
+        if sees or not text:
+            worded.append(part)
+        if text:
+            opening = "\n[The image's text:]\n" if sees else TEXT_ONLY
+            worded.append(attached("the image", context.run.redact(text), opening, "\n"))
+    return replace(message, parts=tuple(worded))
 
 
 def _tagged(name: str, text: str) -> Text:

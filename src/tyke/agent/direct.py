@@ -36,9 +36,9 @@ def run(
     # Typing a search was its approval. A path outside the workspace still asks.
     mode = "yolo" if call.name == "search_web" else session.mode
     session = session.with_options(tools=tools, mode=mode).fork(conversation=Conversation())
-    with session.open_run(emit, ask, cancel, room=2 * LARGEST) as run:
+    with session.open_run(emit, ask, cancel, room=2 * LARGEST) as (opened, run):
         run.direct = True
-        result = session.dispatch(call, run, preview=False)
+        result = opened.dispatch(call, run, preview=False)
         outcome = RunEnd("done", result.text)
         if result.status != "ok":
             held_back = result.status == "preview"

@@ -5,18 +5,17 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from tyke.agent import attachments, build, logs, model_choice, resume
+from tyke.agent.agent_run import AgentRun
 from tyke.agent.host import Host
 from tyke.agent.modes import AgentModes
 from tyke.agent.run_settings import RunSettings
-from tyke.agent.runner import ExtensionRunner, Inherited
-from tyke.agent.tool_context import open_context, open_step
+from tyke.agent.tool_context import open_context
 from tyke.config.options import Options
 from tyke.config.settings import Settings
 from tyke.core import compaction, loop
@@ -25,8 +24,8 @@ from tyke.core.codec import redacted
 from tyke.core.conversation import Conversation
 from tyke.core.errors import TykeError, UsageError
 from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
-from tyke.core.messages import Image, Message, Part, Text, ToolCall, ToolResult
-from tyke.core.model import Capabilities, Model, Request
+from tyke.core.messages import Part, Text
+from tyke.core.model import Capabilities, Model
 from tyke.core.resources import Resources
 from tyke.core.run_context import RunContext
 from tyke.safety.policy import Mode
@@ -83,14 +82,13 @@ class Session:
         # A secret may have been stored since it was said.
         self.conversation.messages = redacted(self.conversation.messages, self.redact)
         self.tool_names = _tool_names(self.agent, options)
-        self._small = False  # whether the model is, as far as is known
+        self.is_small = False  # whether the model is, as far as is known
         self.warnings = [*self.settings.warnings, *self.agent.warnings]  # told at the next turn
         if options.mode and self.mode != options.mode and not self.host.budget:  # no sub-agent
             self.warnings.append(self.modes.limit)
         self.resources = Resources(shared=Resources())
-        self._lasting = True  # whether they outlive a run
+        self.is_lasting = True  # whether they outlive a run
         self._model = [model] if model else []  # opened at first use, and shared with forks
-        self._runner: ExtensionRunner  # during a run
 
     @property
     def identity(self) -> str:
@@ -111,7 +109,7 @@ class Session:
 
     @property
     def modes(self) -> AgentModes:
-        return AgentModes(self.agent, self.options, self.settings, self.workspace, self._small)
+        return AgentModes(self.agent, self.options, self.settings, self.workspace, self.is_small)
 
     @property
     def run_settings(self) -> RunSettings:
@@ -147,9 +145,9 @@ class Session:
 
         with suppress(TykeError, OSError):  # a fault is left for the first turn
             model = getattr(self.model, "preferred", self.model)  # of a chain of fallbacks
-            self._small = expected(model)[0].small
+            self.is_small = expected(model)[0].small
             if not model.name.startswith("local:"):  # which would have to be loaded
-                self._small = model.connect(RunIO(cancel=cancel)).small
+                self.is_small = model.connect(RunIO(cancel=cancel)).small
 
     def send(
         self,
@@ -165,7 +163,7 @@ class Session:
     def run(self, words: str | Sequence[Part], io: RunIO) -> RunEnd:
         """As `send`, in the form that a RunHandle takes."""
         parts = [Text(words)] if isinstance(words, str) else words
-        return loop.run(self, parts, self._new_run(io))
+        return loop.run(AgentRun(self), parts, self._new_run(io))
 
     def compose(
         self,
@@ -182,7 +180,7 @@ class Session:
 
     def gate(self, io: RunIO) -> ToolContext:
         """What `tools.gate` needs to judge a file outside a run: the rules, and trusted hooks."""
-        context = self._context(self._new_run(io), Capabilities())
+        context = self.tool_context(self._new_run(io), Capabilities())
         if not self.options.guest and (guard := build.guard(self.workspace.root)):
             guard.open(context)
         return context
@@ -204,7 +202,7 @@ class Session:
         twin = copy.copy(self)
         if conversation is not self.conversation:
             twin.resources = Resources(None if root else self.resources.shared)
-            twin.warnings, twin._lasting = [], lasting
+            twin.warnings, twin.is_lasting = [], lasting
         twin.host, twin.extensions = host or self.host, (*self.extensions, *extensions)
         twin._model = [model] if model else self._model
         if root:
@@ -230,6 +228,21 @@ class Session:
             twin.resources = self.resources
         return twin
 
+    def subagent(self, agent: AgentSpec, inherited: Extension, host: Host) -> Session:
+        """Another agent in this workspace, with no more rights than this one has."""
+        agent = replace(agent, tools=tuple(name for name in agent.tools if name in self.tool_names))
+        options = self.modes.inherited_options().for_subagent(self.workspace.root)
+        named = model_choice.named_model(agent, options, self.settings)
+        child = Session(
+            options,
+            agent=agent,
+            model=None if named.source is model_choice.AGENT_FILE else self.model,
+            extensions=[inherited],
+            host=replace(host, workspace=self.workspace, secrets=self.secrets),
+        )
+        child.resources = self.resources
+        return child
+
     def close(self) -> None:
         """End the conversation's background jobs. Exiting does so too, and stops MCP servers."""
         self.resources.close()
@@ -242,94 +255,25 @@ class Session:
         cancel: CancelToken | None = None,
         capabilities: Capabilities | None = None,
         **context: Any,
-    ) -> Iterator[RunContext]:
+    ) -> Iterator[tuple[AgentRun, RunContext]]:
         """A run outside the loop, for `request` and `dispatch`. The model is not contacted.
 
         `context` sets fields of the ToolContext. MCP servers start only with `dry_run=False`.
         """
-        run = self._new_run(RunIO(emit, ask, cancel or CancelToken()))
-        with ExitStack() as stack:
-            self._warn(run)
-            if capabilities:
-                self._small = capabilities.small
-            self._open(run, stack, capabilities or Capabilities(), {"dry_run": True} | context)
-            yield run
-
-    def dry_run_facts(self) -> dict[str, str]:
-        """What the extensions of the open run have to say of a request that is not sent."""
-        return self._runner.dry_run_facts()
+        agent, run = AgentRun(self), self._new_run(RunIO(emit, ask, cancel or CancelToken()))
+        with agent.opened(run, capabilities, context):
+            yield agent, run
 
     def compact(self, emit: Emit, cancel: CancelToken) -> None:
-        with self.open_run(emit, None, cancel) as run:
-            request = self.request(run)
+        with self.open_run(emit, None, cancel) as (agent, run):
+            request = agent.request(run)
             fixed = compaction.count_tokens(replace(request, messages=[]))
             compaction.compact(self.model, request, run, fixed)
 
     def redact(self, text: str) -> str:
         return self.secrets.redact(text)
 
-    # What the loop calls.
-
-    @contextmanager
-    def running(self, run: RunContext) -> Iterator[None]:
-        with ExitStack() as stack:
-            self.run_settings.start_clock(run, stack)
-            self._warn(run)
-            if self.options.max_cost is not None:
-                from tyke.models import prices
-
-                prices.require(self.model.name)
-            capabilities = self.model.connect(run)
-            self._small = capabilities.small
-            self._open(run, stack, capabilities, {})
-            stack.enter_context(logs.held(self.conversation))
-            setup = resume.setup(self.options, self.identity, self.model.name, self.tool_names)
-            self.conversation.remember("setup", redacted(setup, self.redact))
-            yield
-
-    def with_context(self, message: Message) -> Message:
-        runner, context = self._runner, self._runner.context
-        shows = any(isinstance(part, Image) for part in message.parts)
-        if shows and not context.dry_run and not context.capabilities.vision:
-            message = attachments.without_sight(message, context)
-        if message.attachments and not context.dry_run:
-            request = self.request(context.run)
-            if compaction.crowds(request, message, context.capabilities.window):
-                extension, message = build.in_parts(context, request, message)
-                runner.extensions = [extension, *runner.extensions]
-        return runner.with_context(message)
-
-    def request(self, run: RunContext) -> Request:
-        settings = self.run_settings
-        request = self._runner.request(settings.request(self.conversation.messages))
-        return settings.finish(request, run)
-
-    def reply(self, request: Request, run: RunContext) -> Message:
-        send = partial(self._runner.reply, send=run.metered(self.model))
-        message = compaction.reply(self.model, request, run, send)
-        if self.modes.depends_on_model and self.model.connect(run).small:
-            self._small = True  # a fallback has taken over
-            self._runner.context = replace(self._runner.context, mode=self.mode)
-            run.emit(Notice(f"That is a small model, so the mode is {self.mode}.", "warn"))
-        return message
-
-    def dispatch(self, call: ToolCall, run: RunContext, *, preview: bool) -> ToolResult:
-        return self._runner.dispatch(call, preview)
-
-    def _ask_model(self, run: RunContext, request: Request, io: RunIO) -> Message:
-        """The user's options may say where data can be sent, so they go with every request."""
-        return run.metered(self.model)(replace(request, options=self.run_settings.body_options), io)
-
-    def _new_run(self, io: RunIO) -> RunContext:
-        limits = self.run_settings.limits(self.host.budget)
-        return RunContext(self.conversation, limits, self.redact, io)
-
-    def _warn(self, run: RunContext) -> None:
-        while self.warnings:
-            run.emit(Notice(self.warnings.pop(0), "warn"))
-        self.settings.ask = run.ask or self.settings.ask
-
-    def _context(self, run: RunContext, capabilities: Capabilities) -> ToolContext:
+    def tool_context(self, run: RunContext, capabilities: Capabilities) -> ToolContext:
         return open_context(
             run,
             agent=self.agent,
@@ -343,50 +287,9 @@ class Session:
             transport=self.host.transport,
         )
 
-    def _open(
-        self, run: RunContext, stack: ExitStack, capabilities: Capabilities, fields: dict[str, Any]
-    ) -> None:
-        """Build this run's extensions and open them."""
-        if not self._lasting:
-            stack.callback(self.close)
-        context = replace(self._context(run, capabilities), ask_model=partial(self._ask_model, run))
-        own = build.extensions(
-            self.agent,
-            self.options,
-            self.settings,
-            root=self.workspace.root,
-            host=self.host,
-            tool_names=self.tool_names,
-            functions=self.all_functions(run, dry_run=fields.get("dry_run", False)),
-            capabilities=capabilities,
-            delegate=self._delegate,
-        )
-        step = self.host.step or (
-            None if self.options.guest else cache(partial(open_step, context, stack))
-        )
-        self._runner = ExtensionRunner(
-            [*own, *self.extensions], replace(context, **fields), self.host, step
-        )
-        for extension in self._runner.extensions:
-            if (opened := extension.open(self._runner.context)) is not None:
-                stack.enter_context(opened)
-
-    def _delegate(self, agent: AgentSpec, task: str, emit: Emit, ask: Ask | None) -> RunEnd:
-        """Run a sub-agent, with no more rights than this run has, and on its budget and clock."""
-        run = self._runner.context.run
-        agent = replace(agent, tools=tuple(name for name in agent.tools if name in self.tool_names))
-        options = self.modes.inherited_options().for_subagent(self.workspace.root)
-        named = model_choice.named_model(agent, options, self.settings)
-        host = replace(self.host, workspace=self.workspace, secrets=self.secrets)
-        child = Session(
-            options,
-            agent=agent,
-            model=None if named.source is model_choice.AGENT_FILE else self.model,
-            extensions=[Inherited(self._runner, self.extensions)],
-            host=replace(host, step=self._runner.step, budget=run.limits),
-        )
-        child.resources = self.resources
-        return child.run(task, RunIO(emit, ask, run.cancel, wordings=run.wordings))
+    def _new_run(self, io: RunIO) -> RunContext:
+        limits = self.run_settings.limits(self.host.budget)
+        return RunContext(self.conversation, limits, self.redact, io)
 
 
 def _tool_names(agent: AgentSpec, options: Options) -> tuple[str, ...]:

@@ -47,10 +47,10 @@ def _output(session: Session, io: RunIO, line: str) -> str:
     """The line is a call of `bash`, so the rules, the hooks and the sandbox all apply to it."""
     session = session.with_options(tools=("bash",))
     io.emit(Notice(session.redact(f"$ {line}")))
-    with session.open_run(io.emit, io.ask, io.cancel) as run:
+    with session.open_run(io.emit, io.ask, io.cancel) as (opened, run):
         run.direct = True
         call = ToolCall(call_id(), "bash", {"command": line})
-        result = session.dispatch(call, run, preview=False)
+        result = opened.dispatch(call, run, preview=False)
     if result.status not in ("ok", "error"):
         raise ApprovalError(f"Nothing was sent, as that command did not run. {result.text}")
     return result.text

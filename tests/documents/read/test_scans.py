@@ -21,7 +21,7 @@ from tyke.documents import worker
 from tyke.documents.errors import DocumentError
 from tyke.documents.read import parse
 from tyke.documents.read.layout.pages import RECOGNISED
-from tyke.documents.read.ocr import in_words
+from tyke.documents.read.ocr import image_text
 from tyke.models.providers.history import without_images
 from tyke.testing import ScriptedModel, call
 from tyke.tools.builtin.excerpt import Window, excerpt
@@ -110,7 +110,7 @@ def test_a_model_that_sees_gets_a_scanned_page_as_an_image_too(ws, vision, page,
     window = Window(page, line=1, column=1, lines=0, most=9000, room=9000)
     output = excerpt(ws / "a.pdf", "a.pdf", window, str, bool, lambda: vision)
     assert "Signed in May" in output.text and len(output.images) == images
-    assert all("Signed in May" in in_words(image) for image in output.images)
+    assert all("Signed in May" in image_text(image) for image in output.images)
 
 
 def test_a_server_that_turns_out_not_to_see_gets_the_text_too():

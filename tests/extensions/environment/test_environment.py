@@ -66,8 +66,8 @@ def test_the_prompt_and_the_schemas_stay_small(server, ws, agent, most):
 def test_coder_fits_its_model(ws):
     def request(small, **options):
         session = Session(Options("coder", ws, **options))
-        with session.open_run(capabilities=Capabilities(small=small)) as run:
-            return session.request(run)
+        with session.open_run(capabilities=Capabilities(small=small)) as (opened, run):
+            return opened.request(run)
 
     capable, small = request(False), request(True)
     assert "todo list" in capable.system and "todo list" not in small.system
@@ -80,8 +80,8 @@ def test_coder_describes_the_built_in_tools_but_not_a_function_of_the_same_name(
         """Search the wiki."""
 
     session = Session(Options("coder", ws), functions=[grep])
-    with session.open_run() as run:
-        described = {tool.name: tool.description for tool in session.request(run).tools}
+    with session.open_run() as (opened, run):
+        described = {tool.name: tool.description for tool in opened.request(run).tools}
     assert {name: described[name] for name in DESCRIPTIONS} == DESCRIPTIONS | {"grep": grep.__doc__}
 
 

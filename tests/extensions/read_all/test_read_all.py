@@ -28,8 +28,8 @@ def read(server, ws):
         read.conversation = session.conversation
         args = {"path": path, **args} | ({"question": question} if tool == "read_all" else {})
         capabilities = session.model.connect(RunIO())
-        with session.open_run(read.events.append, capabilities=capabilities) as run:
-            result = session.dispatch(ToolCall("c1", tool, args), run, preview=False)
+        with session.open_run(read.events.append, capabilities=capabilities) as (opened, run):
+            result = opened.dispatch(ToolCall("c1", tool, args), run, preview=False)
         session.close()
         return result
 

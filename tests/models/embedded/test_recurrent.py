@@ -3,17 +3,21 @@
 A token is a byte. The weights are zero but for two tables, by which every reply is "Fine.".
 """
 
+from base64 import b64encode
 from dataclasses import replace
+from io import BytesIO
 
 import gguf
 import numpy as np
+import PIL.Image
 import pytest
 from gguf.vocab import bytes_to_unicode
 
+from tyke.core.errors import ModelError
 from tyke.core.events import Progress, RunIO
-from tyke.core.messages import Message, ToolResult, user
+from tyke.core.messages import Image, Message, Text, ToolResult, user
 from tyke.core.model import Request, ToolSpec
-from tyke.models.embedded import Embedded, engine
+from tyke.models.embedded import Embedded, engine, names, store
 
 # As in Qwen's: the tools come first, and only turns after the last question get a think block.
 TEMPLATE = r"""
@@ -92,11 +96,42 @@ def model(tmp_path):
             writer.add_tensor(f"blk.{layer}.{name}.weight", np.zeros(shape, "f4"))
     writer.add_tensor("blk.0.ssm_dt.bias", np.zeros(1, "f4"))
     writer.add_tensor("blk.0.ssm_a", -np.ones(1, "f4"))
+    save(writer)
+    return Embedded(str(tmp_path / "recurrent.gguf"))
+
+
+@pytest.fixture
+def projector(tmp_path):
+    """Of Qwen3.5's kind. It makes a token of each square of 32 pixels."""
+    writer, width = gguf.GGUFWriter(tmp_path / "projector.gguf", "clip"), 64
+    writer.add_clip_projector_type("qwen3vl_merger")
+    writer.add_clip_has_vision_encoder(True)
+    numbers = {"image_size": 64, "patch_size": 16, "block_count": 1, "attention.head_count": 1}
+    numbers |= dict.fromkeys(("embedding_length", "feed_forward_length", "projection_dim"), width)
+    for key, number in numbers.items():
+        writer.add_uint32(f"clip.vision.{key}", number)
+    writer.add_vision_attention_layernorm_eps(1e-6)
+    writer.add_vision_image_mean([0.5] * 3)
+    writer.add_vision_image_std([0.5] * 3)
+    shapes = dict.fromkeys(("attn_out", "ffn_up", "ffn_down"), (width, width))
+    shapes |= {"attn_qkv": (3 * width, width), "ln1": (width,), "ln2": (width,)}
+    shapes = {f"v.blk.0.{name}": shape for name, shape in shapes.items()}
+    shapes |= {"mm.0": (width, 4 * width), "mm.2": (width, width)}
+    shapes |= {"v.patch_embd": (width, 3, 16, 16)}
+    for name, shape in shapes.items():
+        writer.add_tensor(f"{name}.weight", np.zeros(shape, "f4"))
+        writer.add_tensor(f"{name}.bias", np.zeros(shape[0], "f4"))
+    writer.add_tensor("v.patch_embd.weight.1", np.zeros((width, 3, 16, 16), "f4"))
+    writer.add_tensor("v.position_embd.weight", np.zeros((16, width), "f4"))
+    save(writer)
+    return (tmp_path / "projector.gguf").read_bytes()
+
+
+def save(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return Embedded(str(tmp_path / "recurrent.gguf"))
 
 
 def say(model, history, text, agent=AGENT):
@@ -152,3 +187,37 @@ def test_warming_up_before_each_turn_costs_nothing_that_was_read(model):
         for _ in range(2):
             model.warm(replace(AGENT, messages=tuple(history)), RunIO())
         assert say(model, history, "Go on. " * 30) < FRAME
+
+
+def photo(side):
+    PIL.Image.new("RGB", (side, side), "red").save(file := BytesIO(), "PNG")
+    image = Image("image/png", b64encode(file.getvalue()).decode())
+    return replace(AGENT, messages=[Message("user", (Text("What is it?"), image))])
+
+
+@pytest.fixture
+def default(model, projector, hub, tmp_path):
+    weights = (tmp_path / "recurrent.gguf").read_bytes()
+    hub.repos[names.parse(names.SMALL).repo] = {
+        "a-Q4_K_M.gguf": weights,
+        names.PROJECTOR: projector,
+    }
+    return Embedded(names.SMALL)
+
+
+def test_the_default_fetches_its_projector_for_the_first_image_and_sees_it(default, hub):
+    say(default, [], "hi")
+    assert hub.downloads == ["a-Q4_K_M.gguf"]
+    small, large, huge = (default.reply(photo(side), RunIO()) for side in (320, 640, 2400))
+    assert small.text == "Fine." and hub.downloads[1:] == [names.PROJECTOR]
+    assert large.usage.input - small.usage.input == 20 * 20 - 10 * 10
+    assert huge.usage.input - small.usage.input == 1024 - 10 * 10
+    assert Embedded(names.SMALL, offline=True).reply(photo(320), RunIO()).text == "Fine."
+    store.remove(names.parse(names.SMALL))
+    assert not store.installed()
+
+
+def test_with_no_projector_a_photo_is_refused_and_not_guessed_at(default):
+    say(default, [], "hi")
+    with pytest.raises(ModelError, match="cannot see images"):
+        Embedded(names.SMALL, offline=True).reply(photo(320), RunIO())

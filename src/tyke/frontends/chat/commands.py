@@ -252,8 +252,8 @@ def _custom(controller: ChatController) -> dict[str, SlashCommand]:
 def _request(controller: ChatController) -> Request:
     with controller.session.open_run(
         controller.emit, controller.ask, controller.worker.cancel, dry_run=False
-    ) as run:
-        return controller.session.request(run)
+    ) as (opened, run):
+        return opened.request(run)
 
 
 def _about(path: Path) -> tuple[str, str]:

@@ -23,8 +23,8 @@ def warm_up(session: Session) -> None:
 
     def read() -> None:
         with suppress(TykeError, OSError, Cancelled):
-            with twin.open_run(capabilities=expected(twin.model)[0]) as run:
-                request = twin.request(run)
+            with twin.open_run(capabilities=expected(twin.model)[0]) as (opened, run):
+                request = opened.request(run)
             warm(request, RunIO())
 
     on_thread(read)

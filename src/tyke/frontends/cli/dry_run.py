@@ -16,11 +16,11 @@ from tyke.safety.secrets import masked
 
 def describe(session: Session, parts: list[Part], screen: Screen, as_json: bool) -> str:
     session.conversation.path = None
-    with session.open_run(screen.emit, capabilities=expected(session.model)[0]) as run:
-        request = session.request(run)
-        message = session.with_context(Message("user", tuple(parts)))
+    with session.open_run(screen.emit, capabilities=expected(session.model)[0]) as (opened, run):
+        request = opened.request(run)
+        message = opened.with_context(Message("user", tuple(parts)))
         request = replace(request, messages=[*request.messages, message])
-        payload, theirs = session.model.payload(request), session.dry_run_facts()
+        payload, theirs = session.model.payload(request), opened.dry_run_facts()
     settings, name, added = session.settings, session.model.name, session.workspace.added
     values = {key: value for key in VARIABLES if (value := settings.peek(key))}
     shown = {k: masked(v) if k in settings.key_names else v for k, v in values.items()}

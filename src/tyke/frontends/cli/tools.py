@@ -21,8 +21,8 @@ def main(args: argparse.Namespace) -> int:
     if args.agent or args.tools or args.functions:
         session = Session(options_from(args))
         session.conversation.path = None
-        with session.open_run(Screen().emit, terminal_ask(), dry_run=False) as run:
-            specs = session.request(run).tools
+        with session.open_run(Screen().emit, terminal_ask(), dry_run=False) as (opened, run):
+            specs = opened.request(run).tools
     else:
         specs = [build.load_tool(name).spec for name in catalog.BUILT_IN]
     sets = {

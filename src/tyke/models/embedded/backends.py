@@ -21,6 +21,7 @@ HOST = "127.0.0.1"
 # The server notices that a client has left, and reports progress, only between batches.
 CPU_BATCH, GPU_BATCH = 64, 512
 CHECKPOINTS = 4  # each is a copy of a recurrent model's state: 50 MB for Qwen3.5-4B
+IMAGE_TOKENS = 1024  # Qwen would take 4,096 for a photo, which two cores read for minutes
 PR_SET_PDEATHSIG = 1
 
 
@@ -33,6 +34,7 @@ class ServerOptions(NamedTuple):
     threads: int  # -1 leaves it to llama.cpp
     prefixes: str  # the folder that slots are saved in
     embeddings: bool = False  # it makes vectors, for which a text must fit in one batch
+    projector: str = ""
 
 
 def gpus(program: str = "") -> list[str] | None:
@@ -62,6 +64,7 @@ class Wheel:
         params = xllamacpp.CommonParams()
         params.model.path, params.chat_template = options.model, options.template
         params.hostnames, params.port, params.api_keys = [HOST], 0, [options.key]
+        params.mmproj.path, params.image_max_tokens = options.projector, IMAGE_TOKENS
         params.ui = params.warmup = False
         params.n_parallel, params.n_ctx = options.slots, options.window
         params.slot_save_path = options.prefixes + os.sep
@@ -136,6 +139,8 @@ def _arguments(program: str, options: ServerOptions, folder: Path) -> list[str]:
         needed["--threads"] = options.threads
     if options.embeddings:
         needed["--embeddings"] = None
+    if options.projector:
+        needed |= {"--mmproj": options.projector, "--image-max-tokens": IMAGE_TOKENS}
     if options.template:
         write_atomic(folder / "template.jinja", options.template.encode())
         needed["--chat-template-file"] = folder / "template.jinja"

@@ -55,9 +55,10 @@ class Launch(NamedTuple):
     window: int
     threads: int
     program: str = ""  # a llama-server to run in place of the wheel's
+    projector: str = ""  # the file with which it sees images
 
     @classmethod
-    def of(cls, path: Path, program: str = "", window: int | None = None) -> "Launch":
+    def of(cls, path: Path, program: str, window: int | None, projector: str) -> "Launch":
         """`program` is what `require` returned."""
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
@@ -74,6 +75,7 @@ class Launch(NamedTuple):
             window or setting("TYKE_ENGINE_WINDOW"),
             setting("TYKE_ENGINE_THREADS"),
             program,
+            projector,
         )
 
 
@@ -97,8 +99,10 @@ class Engine:
         self.slots = [folder / f"slot-{number}.lock" for number in range(launch.slots)]
 
     @classmethod
-    def of(cls, path: Path, program: str = "", window: int | None = None) -> "Engine":
-        launch = Launch.of(path, program, window)
+    def of(
+        cls, path: Path, program: str = "", window: int | None = None, projector: str = ""
+    ) -> "Engine":
+        launch = Launch.of(path, program, window, projector)
         return cls(paths.private(paths.private(_root()) / digest(VERSION, launch)), launch)
 
     def find(self) -> EngineServer | None:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from tyke.core.cancel import Cancelled, CancelToken
 from tyke.core.errors import ModelError, Problem, TykeError
@@ -14,6 +15,7 @@ from tyke.models.embedded.chat import LlamaChat
 from tyke.models.embedded.engine import Engine, EngineServer, call
 from tyke.models.embedded.prompt_cache import Slot
 from tyke.models.http import HttpClientTransport
+from tyke.models.providers import history
 
 NOT_STARTED = EngineServer(0, "http://127.0.0.1", "")
 UNSEEN = Capabilities(8192, tools=False, schemas=True, vision=False, grammars=True, small=True)
@@ -110,10 +112,11 @@ class Embedded:
 
     def _attempt(self, request: Request, io: RunIO) -> Message:
         """Chat's own retries are left out: they would go to a dead server's port."""
-        shared = self._connected(io)
+        shared = self._seeing(self._connected(io), request, io)
         with shared.slot(io) as (server, slot):
             try:
                 chat = self._chat(server, id_slot=slot)
+                chat.refuse_unseen(request, io)
                 Slot(shared, server, slot, io).prepare(chat.prompt(request))
                 return chat.attempt(request, io)
             except ModelError as error:
@@ -122,6 +125,15 @@ class Embedded:
                 if not shared.record.exists():
                     raise ModelError("The engine was stopped in mid-reply.") from error
                 raise _Died(shared.failure("died while running"), "outage") from error
+
+    def _seeing(self, plain: Engine, request: Request, io: RunIO) -> Engine:
+        """A projector takes a download and memory, so only a request with an image gets it."""
+        shown = (history.images(m) or any(r.images for r in m.results) for m in request.messages)
+        if not (self._capabilities.vision and any(shown)):
+            return plain
+        name = store.projector(self._resolved, offline=self._offline)
+        path, launch = store.gguf_path(name, io, offline=self._offline), plain.launch
+        return Engine.of(Path(launch.model), launch.program, launch.window, str(path))
 
     def _connected(self, io: RunIO) -> Engine:
         if self._source in names.FOR_SEARCH:
@@ -140,6 +152,7 @@ class Embedded:
                 window=props["default_generation_settings"]["n_ctx"],
                 # Some templates offer tools, but cannot show the model the calls that it made.
                 tools=bool(template.get("supports_tools") and template.get("supports_tool_calls")),
+                vision=bool(store.projector(self._source, offline=self._offline)),
                 small=server.parameters < SMALL_PARAMETERS,
             )
             self._engine, self._architecture = shared, server.architecture

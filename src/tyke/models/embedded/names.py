@@ -17,6 +17,7 @@ LARGE_MEMORY = 10 * 10**9  # with its window it takes about 4 GB, and other prog
 SMOLLM2, SMOLLM3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
 FALLBACK = SMOLLM3  # what is fetched if the hub refuses the default
 ARCHITECTURES = {LARGE: "qwen35", SMALL: "qwen35", SMOLLM3: "smollm3"}  # known before a download
+PROJECTOR = "mmproj-F16.gguf"  # in the repositories of both, for images. It has 670 MB
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"  # for search by meaning
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"  # says how well a passage answers a question
 FOR_SEARCH = (EMBEDDER, RERANKER)
@@ -38,7 +39,9 @@ class Hosted(NamedTuple):
 
     def pick(self, files: Iterable[str]) -> list[str]:
         """The GGUF file that this name means, in all of its parts; or nothing."""
-        ggufs = sorted(f for f in files if f.endswith(".gguf") and "mmproj" not in f.lower())
+        ggufs = sorted(
+            f for f in files if f.endswith(".gguf") and (self.file or not is_projector(f))
+        )
         if self.file:
             matches = [f for f in ggufs if f == self.file]
         else:
@@ -69,6 +72,11 @@ def parse(name: str) -> Path | Hosted:
 def preferred() -> str:
     """The best default that fits in memory and runs at a bearable speed here."""
     return LARGE if hardware.is_fast() and hardware.memory() >= LARGE_MEMORY else SMALL
+
+
+def is_projector(file: str) -> bool:
+    """Such a file turns an image into what the model beside it can read."""
+    return "mmproj" in file.lower()
 
 
 def first_part(file: str) -> str:

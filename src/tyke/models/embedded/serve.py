@@ -73,6 +73,7 @@ def _options(launch: Launch, model: Metadata, prefixes: str) -> ServerOptions:
         launch.threads or usable,
         prefixes,
         embeddings=model.architecture == "bert",
+        projector=launch.projector,
     )
 
 

@@ -47,6 +47,17 @@ def find(name: str) -> Path | None:
     return folder() / source.repo / files[0] if files else None
 
 
+def projector(name: str, *, offline: bool) -> str:
+    """The name of a model's projector, if it is on disk or would be fetched for an image."""
+    source = names.parse(name)
+    if isinstance(source, Path):
+        return ""
+    files = list(filter(names.is_projector, _files(folder() / source.repo)))
+    if name in (names.LARGE, names.SMALL) and not offline:
+        files.append(names.PROJECTOR)
+    return str(Hosted(source.repo, file=files[0])) if files else ""
+
+
 def installed() -> dict[str, int]:
     """The size of each downloaded model, by its shortest name."""
     sizes = {}
@@ -71,6 +82,9 @@ def unfinished() -> dict[str, int]:
 def remove(source: Hosted) -> None:
     for file in source.pick(_files(folder() / source.repo)):
         (folder() / source.repo / file).unlink()
+    if all(map(names.is_projector, left := _files(folder() / source.repo))):
+        for file in left:
+            (folder() / source.repo / file).unlink()
     for part in (folder() / source.repo / PARTIAL).glob("*"):
         part.unlink()
 

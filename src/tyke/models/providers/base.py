@@ -154,17 +154,12 @@ class HttpModel(ABC):
     def reply(self, request: Request, io: RunIO) -> Message:
         failures = amendments = 0
         served = 0.0  # the end of the last rate-limit wait that this thread has done
-        prompt = [message for message in request.messages[-1:] if message.author != HARNESS]
         unused = request.temperature and self.temperature(request) is None
         if unused and self.takes("temperature") and not self._told:
             self._told = True
             io.emit(Notice(f"{self.name} takes no temperature here, so none is sent."))
         while True:
-            # Other images are left out, but an answer about one that was not seen would mislead.
-            shown = [image for message in prompt for image in history.images(message)]
-            if not self.connect(io).vision and any(map(history.is_wordless, shown)):
-                cause = f"{self.name} cannot see images. Choose a model that can"
-                raise ModelError(Problem(cause, ", with -m.", "model"))
+            self.refuse_unseen(request, io)
             while served < self._not_before:
                 served = self._not_before
                 if (pause := served - time.monotonic()) > 0:
@@ -192,6 +187,14 @@ class HttpModel(ABC):
                 )
                 if error.error_kind != "rate":
                     io.cancel.sleep(wait * _jitter())
+
+    def refuse_unseen(self, request: Request, io: RunIO) -> None:
+        """Other images are left out, but an answer about one that was not seen would mislead."""
+        prompt = [message for message in request.messages[-1:] if message.author != HARNESS]
+        shown = [image for message in prompt for image in history.images(message)]
+        if not self.connect(io).vision and any(map(history.is_wordless, shown)):
+            cause = f"{self.name} cannot see images. Choose a model that can"
+            raise ModelError(Problem(cause, ", with -m.", "model"))
 
     def attempt(self, request: Request, io: RunIO) -> Message:
         draft = MessageBuilder(io.emit, request, self.body(request))

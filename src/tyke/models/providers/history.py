@@ -11,6 +11,7 @@ from tyke.core.codec import COMPACT
 from tyke.core.messages import Image, Json, Message, Part, Text, ToolResult, attachment
 from tyke.core.model import Request
 
+TEXT_ONLY = "\n[An image, which this model cannot see. Only its text follows.]\n"
 UNSEEN = "\n[An image, which this model cannot see.]\n"
 
 Encode = Callable[[Message], list[Json]]
@@ -148,9 +149,10 @@ def is_wordless(image: Image) -> bool:
 
 
 def _note(image: Image) -> str:
-    from tyke.documents.read.ocr import in_words
+    from tyke.documents.read.ocr import image_text
 
-    return in_words(image) or UNSEEN
+    text = image_text(image)
+    return f"{TEXT_ONLY}{text}\n" if text else UNSEEN
 
 
 def merged(body: Json, changes: Mapping[str, Any]) -> Json:

@@ -37,13 +37,12 @@ def read_image(data: bytes, name: str) -> Document:
 
 
 @lru_cache(maxsize=16)
-def in_words(image: Image) -> str:
-    """What stands in for an image with a model that cannot see. Empty if it shows no text."""
+def image_text(image: Image) -> str:
+    """Empty if it shows none."""
     try:
-        text = read_image(b64decode(image.data), "an image").text
+        return read_image(b64decode(image.data), "an image").text
     except (DocumentError, ValueError):
         return ""
-    return f"\n[An image, which this model cannot see. Only its text follows.]\n{text}\n"
 
 
 def _opened(data: bytes, name: str) -> PageSource:
