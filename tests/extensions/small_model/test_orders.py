@@ -137,6 +137,21 @@ def test_files_are_named_by_what_they_hold(guided, ws):
     assert {path.name for path in (ws / "scans").iterdir()} == {"A-B-Ltd.txt", "A-B-Ltd-2.txt"}
 
 
+def test_a_file_gets_no_name_that_its_text_lacks(guided, ws):
+    wanted = {"facts": [{"name": "title", "type": "text"}], "then": "list"}
+    text = guided("list.txt umbenennen", *meant("name"), wanted, {"title": "umbenennen"})
+    assert text == "No file was changed." and (ws / "list.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "added"),
+    [("tea\neggs\nmilk\n", "tea\n"), ("tea\nfigs\nmilk\n", "tea\nfigs\nmilk\n")],
+)
+def test_an_addition_does_not_go_on_with_the_files_own_lines(guided, ws, content, added):
+    guided("add tea to list.txt", *meant("append"), [{"path": "list.txt", "content": content}])
+    assert (ws / "list.txt").read_text() == f"eggs\nmilk\n{added}"
+
+
 def test_a_message_that_is_only_narrowly_an_order_changes_nothing(guided, server, ws):
     guided("Hi", "answer", words="Hello.")
     server.script("null", reply('"change"', odds={"change": 0.6, "how": 0.3}), "Use rm.")

@@ -1,13 +1,17 @@
 """Guided mode's answers: their evidence, and what it says when there is none."""
 
 import json
+from base64 import b64encode
+from io import BytesIO
 
+import PIL.Image
 import pytest
+from PIL import ImageDraw, ImageFont
 from scripted import call
 
-from tyke.core import paths
+from tyke.core import parts, paths
 from tyke.core.events import TextDelta
-from tyke.core.messages import estimate
+from tyke.core.messages import Image, Text, estimate
 from tyke.documents.figures import Figures
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.cells import cells
@@ -111,6 +115,11 @@ def test_cells_take_their_names_from_every_header_row_and_their_section():
     assert cells(rows)["Debts"] == ["Home 2019 = 5", "Away 2018 = 6"]
 
 
+def test_headings_of_sections_do_not_hide_the_header():
+    rows = [["Group", "", ""], ["", "2019", "2018"], *[["Costs:", "", ""]] * 4, ["Rent", "5", "6"]]
+    assert cells(rows) == {"Rent": ["2019 = 5", "2018 = 6"]}
+
+
 def test_a_table_is_queried_and_the_result_is_the_answer(guided):
     sql = "SELECT SUM(amount) FROM t WHERE kind = 'coffee'"
     assert (
@@ -140,8 +149,21 @@ def test_a_ledger_shows_its_categories_and_the_rows_that_the_question_names(guid
     rows = "".join(f"Shop {n},{'fuel' if n % 2 else 'food'},1\n" for n in range(60))
     (ws / "card.csv").write_text(f"shop,kind,amount\n{rows}Kiosk,food,2\n")
     sql = "SELECT SUM(amount) FROM t WHERE kind = 'food' AND shop = 'Kiosk'"
-    assert guided("meals at the kiosk? card.csv", LOOK, sql, "yes").startswith("2\n")
+    assert guided("meals at the kiosk? card.csv", LOOK, *[sql, "yes"] * 2).startswith("2\n")
     assert "Kiosk|food|2\nkind is one of: food|fuel\n" in guided.shown(1)
+
+
+@pytest.mark.parametrize(
+    ("second", "answer"),
+    [(["SELECT nothing FROM t"], "30"), (["SELECT COUNT(*) FROM t", "yes"], "60")],
+)
+def test_a_category_that_the_question_lacks_stays_unless_the_second_try_does_without(
+    guided, ws, second, answer
+):
+    rows = "".join(f"Shop {n},{'fuel' if n % 2 else 'food'}\n" for n in range(60))
+    (ws / "card.csv").write_text(f"shop,kind\n{rows}")
+    first = "SELECT COUNT(*) FROM t WHERE kind = 'fuel'"
+    assert guided("how many? card.csv", LOOK, first, "yes", *second).startswith(f"{answer}\n")
 
 
 @pytest.mark.parametrize(
@@ -170,7 +192,7 @@ def test_a_query_is_mended_to_say_what_it_meant(guided, ws, question, sql, answe
 @pytest.mark.parametrize("test", ["shop = 'Kiosks'", "kind = 'yachts'", "kind = 'offee'"])
 def test_a_value_that_is_not_there_is_not_bent_into_one_that_is(guided, test):
     sql = f"SELECT COUNT(*) FROM t WHERE {test}"
-    text = guided("kiosks, yachts or offee? bank.csv", LOOK, sql, "English")
+    text = guided("kiosks, yachts or offee? bank.csv", LOOK, sql, sql, "English")
     assert text.startswith("I could not find that.")
 
 
@@ -204,8 +226,46 @@ def test_two_values_for_one_column_belong_together(guided):
 
 def test_a_filter_that_matches_nothing_is_no_count_of_zero(guided):
     sql = "SELECT COUNT(*) FROM t WHERE kind LIKE '%yachts%'"
-    text = guided("how many yachts in bank.csv", LOOK, sql, "English")
+    text = guided("how many yachts in bank.csv", LOOK, sql, "SELECT COUNT(*) FROM t", "English")
     assert text.startswith("I could not find that.\n\nSource: no row of bank.csv matches")
+
+
+def test_a_second_try_may_mend_a_query_that_matched_nothing_if_it_keeps_the_filter(guided):
+    first = "SELECT shop FROM t WHERE shop = 'Pump' AND rowid < 2"
+    second = "SELECT shop FROM t WHERE rowid = (SELECT rowid FROM t WHERE shop = 'Pump') - 1"
+    assert guided("who is above pump? bank.csv", LOOK, first, second, "yes").startswith("Kiosk\n")
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "answer"),
+    [
+        ("routes by tern?", "SELECT COUNT(DISTINCT boats) FROM t WHERE boats = 'Tern'", "3"),
+        ("how many are paid?", "SELECT COUNT(*) FROM t WHERE state = 'Paid'", "3"),
+        ("how many states?", "SELECT COUNT(DISTINCT state) FROM t", "2"),
+        ("over 75% full?", "SELECT COUNT(*) FROM t WHERE filled > 0.75", "2"),
+        ("when to york?", "SELECT day FROM t WHERE port = 'York'", "9 March 2024"),
+        ("fares to york?", "SELECT fares FROM t WHERE port = 'York'", "$1.2 million"),
+        ("the dearest?", "SELECT port FROM t ORDER BY fares DESC LIMIT 1", "Oban"),
+        ("the fullest?", "SELECT port FROM t ORDER BY filled DESC LIMIT 1", "- Hull\n- Oban"),
+    ],
+)
+def test_cells_are_matched_and_given_as_the_file_has_them(guided, ws, question, sql, answer):
+    (ws / "trips.csv").write_text(
+        "port,day,boats,state,filled,fares\n"
+        "Hull,2 March 2024,Tern,Paid,90%,$0.7 million\n"
+        'York,9 March 2024,"Wren, Tern",Paid,40%,$1.2 million\n'
+        "Oban,4 April 2024,Tern (old),Paid,90%,$3.4 million\n"
+        "Ayr,6 April 2024,Wren,Not paid,12%,$0.3 million\n"
+    )
+    assert guided(f"{question} trips.csv", LOOK, sql, "yes").startswith(f"{answer}\n\nSource")
+
+
+def test_a_count_is_not_refused_because_powers_of_two_add_up(guided, ws):
+    sizes = enumerate([(64, 0), *[(128, 128)] * 3, *[(256, 256)] * 2, *[(512, 512)] * 2])
+    rows = "".join(f"AT{'SLX'[n % 3]}{n * 37},{rom},{ram}\n" for n, (rom, ram) in sizes)
+    (ws / "chips.csv").write_text(f"chip,rom,ram\n{rows}")
+    sql = "SELECT COUNT(*) FROM t WHERE rom = 128"
+    assert guided("how many have 128 rom? chips.csv", LOOK, sql, "yes").startswith("3\n")
 
 
 def test_two_tables_are_joined(guided, ws):
@@ -260,6 +320,21 @@ def test_a_file_that_a_rule_covers_is_not_shown(guided, server):
     assert "deny rule" in guided("spent on coffee? bank.csv", LOOK)
     guided("max for hotels? guide.md", LOOK, status="unapproved", mode="auto")
     assert "Kiosk" not in str(server.requests) and "135" not in str(server.requests)
+
+
+@pytest.mark.skipif(not parts.has("rapidocr"), reason="OCR has no wheels here")
+@pytest.mark.parametrize("words", ["Total 42.50 euros", ""])
+def test_an_images_text_is_quoted_and_one_with_none_is_looked_at(guided, server, words):
+    picture = PIL.Image.new("L", (500, 120), 255)
+    ImageDraw.Draw(picture).text((30, 40), words, font=ImageFont.load_default(28))
+    picture.save(file := BytesIO(), "PNG")
+    guided("Hi", "answer", words="Hello.")
+    said = [LOOK, {"quote": words, "answer": "42.50 euros"}, "yes"]
+    server.script("null", *map(json.dumps, said) if words else ["A blank sheet."])
+    image = Image("image/png", b64encode(file.getvalue()).decode())
+    text = guided.session.send([Text("what is on it?"), image]).text
+    assert text.startswith("42.50 euros\n\nSource: the image" if words else "A blank sheet.")
+    assert (image.data in str(server.requests[-1])) != bool(words)
 
 
 def test_plain_talk_has_the_agents_prompt_and_no_tools(guided):

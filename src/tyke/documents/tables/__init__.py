@@ -26,6 +26,7 @@ class Column:
     values: tuple[str | float, ...] = ()  # in a description: all of them, if they are few
     helper: bool = False  # tyke added it, and the file has no such column
     written: str = ""  # the helper with its cells as text, if typing them lost anything
+    spellings: dict[SqlValue, str] = field(default_factory=dict)  # of its first dates or amounts
     units: str = ""  # the column with each row's unit or currency, if those differ
     as_date: str = ""  # SQL for the dates that its numbers could stand for
     read: Callable[[str], SqlValue] | None = None  # types a text as its cells were

@@ -27,6 +27,7 @@ DATES = {
     (10**8, 4 * 10**9): "datetime({}, 'unixepoch')",
     (10**11, 4 * 10**12): "datetime({} / 1000, 'unixepoch')",
 }
+MOST_SPELLINGS = 2000
 _saved = count()
 
 
@@ -92,6 +93,11 @@ class Caveats:
 
     def _keep_text(self, each: StagedColumn) -> None:
         column, seen, text = each.column, each.seen, f"c{each.index}"
+        if (column.kind == "date" or seen.units) and not each.problem:
+            first = f"SELECT {each.typed}, {text} FROM typed LIMIT {MOST_SPELLINGS}"
+            column.spellings = dict(
+                self.db.execute(f"SELECT * FROM ({first}) WHERE {each.typed} NOTNULL")
+            )
         untyped = f"{text} != '' AND {each.typed} ISNULL"
         others = self._cells(each, untyped) if max(seen.fits.values()) < seen.filled else ""
         if not (others or seen.is_marked or seen.differing_units()):

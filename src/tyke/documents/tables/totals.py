@@ -47,6 +47,8 @@ def mark_totals(
     ).fetchone()
     most = 0.5 if rows < 200 else 0.2
     signs = [sign for sign, share in zip(signs, shares, strict=True) if 0 < (share or 0) <= most]
+    if not signs:
+        numbers = [value for value in numbers if not _doubles(db, value)]
     for order in ("ASC", "DESC") if rows <= SHORT else ("ASC",):
         support: defaultdict[int, _Support] = defaultdict(_Support)
         for value in numbers:
@@ -82,6 +84,13 @@ def _any(conditions: Sequence[str]) -> str:
 def _counts_rows(db: sqlite3.Connection, value: str) -> bool:
     """Whether a column goes up by one in each row, as row numbers and years do."""
     query = f"SELECT count({value}) > 2 AND min({value} - n) = max({value} - n) FROM typed"
+    return bool(db.execute(query).fetchone()[0])
+
+
+def _doubles(db: sqlite3.Connection, value: str) -> bool:
+    """Whether a column has several powers of two and nothing else. Those add up by nature."""
+    powers = f"min({value} = round({value}) AND {value} & ({value} - 1) = 0)"
+    query = f"SELECT {powers} AND count(DISTINCT {value}) > 3 FROM typed"
     return bool(db.execute(query).fetchone()[0])
 
 

@@ -31,8 +31,9 @@ def cells(rows: Rows) -> dict[str, list[str]]:
 
 def header_rows(rows: Rows) -> int:
     """How many stand above the first row with a figure in it."""
-    for number, row in enumerate(rows[1 : HEADER_ROWS + 1], 1):
-        if any(re.fullmatch(FIGURE, cell) for cell in row[1:]):
+    filled = [number for number, row in enumerate(rows) if number and any(row[1:])]
+    for number in filled[:HEADER_ROWS]:
+        if any(re.fullmatch(FIGURE, cell) for cell in rows[number][1:]):
             return number
     return 1
 
@@ -41,4 +42,5 @@ def _columns(header: Rows) -> list[str]:
     """From the rows that tell columns apart. An empty cell is part of the one to its left."""
     telling = [row[1:] for row in header if len({*row[1:]} - {""}) > 1] or [header[0][1:]]
     spread: list[Iterable[str]] = [accumulate(row, lambda a, b: b or a) for row in telling]
-    return [" ".join(dict.fromkeys(names)).strip()[-50:] for names in zip(*spread, strict=False)]
+    names = (" ".join(dict.fromkeys(each)).strip() for each in zip(*spread, strict=False))
+    return [name if len(name) <= 60 else name[-60:].partition(" ")[2] for name in names]

@@ -77,6 +77,17 @@ class Lines:
         return sorted(edits, key=lambda args: -args.get("line", 0))
 
 
+def addition(old: str, new: str, order: str) -> str:
+    """What is to be appended, less the file's own lines, with which a model may lead or go on."""
+    lines = new.removeprefix(old.rstrip("\n") + "\n").splitlines(keepends=True)
+    there, said = set(old.splitlines()), mentions.stems(order)
+    loose = (line for line in lines if line[0].isalnum() and not mentions.stems(line) & said)
+    copies = [line for line in loose if line.rstrip("\n") in there]
+    if len(copies) * 2 > len(lines):  # a few may be right, as the `end` of a block is
+        lines = [line for line in lines if line not in copies]
+    return "".join(lines)
+
+
 def _pieces(name: str, text: str, task: str, redact: Callable[[str], str]) -> dict[str, Piece]:
     """By the text that the model is shown, which tells equal lines apart."""
     lines = text.split("\n")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tyke.core.errors import ToolError
+from tyke.core.messages import Image
 from tyke.documents.tables import is_table
 from tyke.extensions.small_model import lookup, orders, other_tools, queries, sorting, whole
 from tyke.extensions.small_model.evidence import BUDGET, gather
@@ -22,6 +23,9 @@ def job(turn: GuidedTurn) -> Job[Conclusion | str]:
     request, focus = turn.asker.request, turn.focus
     if request.must_call:
         yield other_tools.first_calls(turn, request.tools[0].name)
+        return ""
+    has_image = any(isinstance(part, Image) for part in turn.message.parts)
+    if has_image and not turn.message.attachments:  # no stage could see what it is about
         return ""
     kind = sorting.kind_of(turn.asker, turn.has, focus.task)
     # It leads from a file to one that is not there, so it may be an order to save something.
@@ -45,9 +49,11 @@ def job(turn: GuidedTurn) -> Job[Conclusion | str]:
         answer = yield from _answer(turn, kind)
     except ToolError as error:
         return Conclusion(str(error), found=False)
-    if kind == ORDER and isinstance(answer, Conclusion) and not answer.found:
+    if isinstance(answer, str) or answer.found:
+        return answer
+    if kind == ORDER:
         return replace(answer, text=f"{answer.text}\n{NOT_AN_ORDER}")
-    return answer
+    return "" if has_image else answer
 
 
 def _answer(turn: GuidedTurn, kind: str) -> Job[Conclusion | str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from tyke.core.errors import ToolError
@@ -10,7 +11,7 @@ from tyke.documents.read import read
 from tyke.documents.tables import WORKBOOKS, is_log, is_table
 from tyke.extensions.small_model import lookup, mentions, other_tools, queries, whole
 from tyke.extensions.small_model.asking import TEXT, closed, matching, one_of, several
-from tyke.extensions.small_model.edits import WHOLE_CHARS, Lines
+from tyke.extensions.small_model.edits import WHOLE_CHARS, Lines, addition
 from tyke.extensions.small_model.evidence import BUDGET, gather, readable
 from tyke.extensions.small_model.focus import file_path
 from tyke.extensions.small_model.steps import STEPS, TARGETS, PlannedStep
@@ -65,7 +66,8 @@ class Order:
         if step == "calc":
             tables = [name for name in self._files if is_table(Path(name))][:2]
             if tables and turn.has("query_table"):
-                if not (answer := (yield from queries.query(turn, tables))).found:
+                asking = replace(turn, focus=replace(self._focus, task=self._words))
+                if not (answer := (yield from queries.query(asking, tables))).found:
                     raise ToolError(str(answer))
                 self._facts.append(f"Worked out: {answer.text} ({answer.source.splitlines()[0]})")
             elif worked := lookup.work_out(turn, self._shown()):
@@ -143,9 +145,8 @@ class Order:
         if step == "append":
             path = one_of([*new, *files])
             written = self._ask(step, self._shown(), closed(path=path, content=TEXT))
-            for args in (args for args in written if args["path"] in files):  # it may repeat them
-                old = self._text(args["path"]).rstrip("\n") + "\n"
-                args["content"] = args["content"].removeprefix(old)
+            for args in (args for args in written if args["path"] in files):
+                args["content"] = addition(self._text(args["path"]), args["content"], self._words)
             return [args | {"append": True} for args in written if args["content"]]
         if step == "reorder":
             if sum(len(self._text(name)) for name in paths) > WHOLE_CHARS:

@@ -1,16 +1,20 @@
 """Answers from a table: the model writes a query, and tyke runs it and has its result checked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tyke.core.text import listed
+from tyke.documents.tables import SqlValue
+from tyke.documents.tables.statement import Statement, name_key
+from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot
 from tyke.extensions.small_model.not_found import not_found
-from tyke.extensions.small_model.sql import has_unsaid, mended
+from tyke.extensions.small_model.sql import filters, mended, unsaid, with_rank
 from tyke.extensions.small_model.table_view import TableView, cell_text, views_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.builtin.query import QueryData
 
-PLAUSIBLE = 0.66  # the least chance that a result answers the question
+PLAUSIBLE = 0.55  # the least chance that a result answers the question
 SAMPLE = """\
 CREATE TABLE t(day DATE, boat TEXT, port TEXT, crates REAL);
 /* 2 of 40 rows
@@ -63,6 +67,8 @@ CHECKING = FewShot(
                 "SELECT boat FROM t ORDER BY rowid DESC LIMIT 1", "Osprey"), "yes"),
         (RESULT("how many crates came in march?",
                 "SELECT COUNT(*) FROM t WHERE day LIKE '%-03-%'", 2), "no"),
+        (RESULT("who is next after wren?", "SELECT boat FROM t WHERE rowid = "
+                "(SELECT rowid FROM t WHERE boat LIKE '%Wren%') + 1", "Tern (old)"), "yes"),
         (RESULT("spent on fuel?", "SELECT SUM(amount) FROM t WHERE kind = 'Fuel'", 310.5), "yes"),
         (RESULT("total crates?", "SELECT crates FROM t WHERE crew = 4", 120), "no"),
     ],
@@ -70,13 +76,14 @@ CHECKING = FewShot(
 
 
 def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
-    """The model has two tries. A filter that the question does not spell out must agree in both."""
-    where, question, doubted = listed(files), turn.focus.question, None
-    looked = f"wrote no query for {where}"
-    tables = views_of(turn, files)
-    is_ledger = any(view.is_category for view in tables[0].columns)
-    for shots in (TAUGHT, ASKING) if is_ledger else (ASKING, TAUGHT):
-        if not (sql := written_query(turn, tables, shots)):
+    """The model has two tries. A filter that the question does not spell out must agree in both,
+    unless it is one of a column's few values, as Fuel is for "petrol", and has no rival."""
+    where, question, tables = listed(files), turn.focus.question, views_of(turn, files)
+    looked, unmatched, doubted, best = f"wrote no query for {where}", set[str](), "", None
+    categories = {v for table in tables for c in table.columns if c.is_category for v in c.values}
+    for shots in (TAUGHT, ASKING) if categories else (ASKING, TAUGHT):
+        sql = written_query(turn, tables, shots)
+        if not sql or unmatched - filters(sql):  # without that filter, it answers something else
             continue
         result = yield from call("query_table", path=files[0], sql=sql)
         if result.status != "ok":
@@ -85,16 +92,42 @@ def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
         data: QueryData = result.data
         if not data.matched or all(cell is None for row in data.rows for cell in row):
             looked = f"no row of {where} matches {sql}"
-            if has_unsaid(sql, tables, question):
-                continue
-            break  # asked again, it would drop the filter
-        shown = "; ".join(", ".join(map(cell_text, row)) for row in data.rows)
-        if turn.asker.agrees(CHECKING, RESULT(question, sql, shown[:60])) >= PLAUSIBLE:
-            if shown == doubted or not has_unsaid(sql, tables, question):
-                return Conclusion(rendered(data), "\n".join([f"{where}: {sql}", *data.caveats]))
-            doubted = shown
+            unmatched = filters(sql) & mentions.telling(question)
+            continue
         looked = f"the closest query of {where} does not seem to answer it: {sql}"
-    return not_found(turn, looked)
+        shown = "; ".join(", ".join(map(cell_text, row)) for row in data.rows)
+        if turn.asker.agrees(CHECKING, RESULT(question, sql, shown[:60])) < PLAUSIBLE:
+            continue
+        if shown == doubted or not (guessed := unsaid(sql, question)):
+            best = sql, data
+            break
+        doubted = shown
+        if len(guessed) == 1 and guessed <= categories:
+            best = best or (sql, data)
+    if not best:
+        return not_found(turn, looked)
+    sql, data = best[0], (yield from _with_ties(files[0], *best))
+    text = rendered(data, _spellings(sql, tables))
+    return Conclusion(text, "\n".join([f"{where}: {sql}", *data.caveats]))
+
+
+def _with_ties(file: str, sql: str, data: QueryData) -> Job[QueryData]:
+    """LIMIT 1 would name one of several rows that rank alike as the only one."""
+    if ranked := with_rank(sql):
+        result = yield from call("query_table", path=file, sql=ranked)
+        rows = result.data.rows if result.status == "ok" else []
+        tied = list(dict.fromkeys(row[1:] for row in rows if row[0] == rows[0][0]))
+        if len(tied) > 1:
+            return replace(data, rows=tied, caveats=["These are tied.", *data.caveats])
+    return data
+
+
+def _spellings(sql: str, tables: Sequence[TableView]) -> dict[SqlValue, str]:
+    """How the file writes the dates and amounts of the columns that the query selects."""
+    names = {name_key(t.name) for t in Statement(sql).tokens if t.clause == "select"}
+    views = (view for table in tables for view in table.columns if name_key(view.name) in names)
+    found = [view.column for view in views if view.column.kind != "text"]
+    return found[0].spellings if len(found) == 1 and "count" not in names else {}
 
 
 def written_query(turn: GuidedTurn, tables: Sequence[TableView], shots: FewShot) -> str:
@@ -104,8 +137,8 @@ def written_query(turn: GuidedTurn, tables: Sequence[TableView], shots: FewShot)
     return mended(turn.asker.write(shots, asked, most=160), tables, turn.focus.question)
 
 
-def rendered(data: QueryData) -> str:
-    rows = [[cell_text(value) for value in row] for row in data.rows]
+def rendered(data: QueryData, spellings: dict[SqlValue, str]) -> str:
+    rows = [[cell_text(spellings.get(value, value)) for value in row] for row in data.rows]
     if len(rows) == 1 and len(data.columns) <= 2:
         return ": ".join(rows[0])
     if len(data.columns) == 1:

@@ -50,7 +50,7 @@ def quote_schema(evidence: Evidence) -> Json:
         if excerpt.rows
         for label, values in cells(excerpt.rows).items()
     ]
-    ways = [f"(({'|'.join(rows)})(; )?){{1,4}}"] if rows else []
+    ways = [f"(({'|'.join(rows)})([;,] )?){{1,4}}"] if rows else []
     prose = Evidence([each for each in evidence.excerpts if not each.rows], "").text
     if openings := re.findall(rf"(?=((?:(?<!\S)\S|[{mentions.UNSPACED}]).{{0,15}}))", prose):
         ways.append(either(openings) + r'[^"\\\n]{0,240}')

@@ -16,18 +16,33 @@ TEXT_TEST = rf"({NAME}) ?(=|<>|!=|LIKE|NOT LIKE) ?({STRING})"
 NEIGHBOUR = rf"({NAME}) = \(SELECT \1 (FROM t WHERE .*?\) [+-] 1)"
 BY_ALPHABET = rf"WHERE ({NAME}) ([<>]) ('[^\d']+')( ORDER BY .*)?$"
 EXTREME = r"SELECT (?:(\S+) FROM .* ORDER BY \1( \w+)? LIMIT 1|(?:MAX|MIN)\((\w+)\) FROM t\b.*)"
+TOP_ROW = r"SELECT (.*)( ORDER BY (?!rowid|\d)([^\s,]+)(?: \w+)*) LIMIT 1"
 
 
-def has_unsaid(sql: str, tables: Sequence[TableView], question: str) -> bool:
-    """Whether it filters by a word or figure that may only be copied from the sample rows."""
+def filters(sql: str) -> set[str]:
+    """The stems of the words that the query looks for."""
+    tests = (t for t in Statement(sql).tokens if t.clause == "where" and "strftime" not in t.calls)
+    return mentions.stems(" ".join(t.name for t in tests if t.is_string or t.text[0].isdigit()))
+
+
+def unsaid(sql: str, question: str) -> set[str]:
+    """The words and figures that it filters by, and that may only be copied from the samples."""
     tests = [token for token in Statement(sql).tokens if token.clause == "where"]
+    said, figures = mentions.stems(question), Figures(question)
     texts = {t.name for t in tests if t.is_string and "strftime" not in t.calls}
-    texts -= {v for table in tables for c in table.columns if c.is_category for v in c.values}
-    words = ({stem for stem in mentions.stems(text) if not stem.isdigit()} for text in texts)
+    words = {text: {stem for stem in mentions.stems(text) if not stem.isdigit()} for text in texts}
     # A month or an ordinal is a small number that the question has as a word.
     numbers = {t.text for t in tests if t.text[0].isdigit()} - {*map(str, range(13))}
-    has_figures = Figures(question).has_all_in(" and ".join(numbers))
-    return not has_figures or any(each and not each & mentions.stems(question) for each in words)
+    missing = {number for number in numbers if not figures.has_all_in(number)}
+    return missing | {text for text in texts if words[text] and not words[text] & said}
+
+
+def with_rank(sql: str) -> str:
+    """For a query that takes the top row: the top rows, each after what it is ranked by."""
+    if not (found := re.fullmatch(TOP_ROW, sql)) or Statement(sql).has("distinct"):
+        return ""
+    alias = re.search(rf"(\S+) (?i:AS) {re.escape(found[3])}(?!\w)", sql)
+    return f"SELECT {alias[1] if alias else found[3]}, {found[1]}{found[2]} LIMIT 20"
 
 
 def mended(reply: str, tables: Sequence[TableView], task: str) -> str:
@@ -51,6 +66,12 @@ def mended(reply: str, tables: Sequence[TableView], task: str) -> str:
     choice = rf"({NAME}) (?:=|LIKE) {STRING} OR \1 (?:=|LIKE) {STRING}"
     sql = re.sub(rf"(?<= AND ){choice}", r"(\g<0>)", sql)
     sql = re.sub(rf"(?<=WHERE ){choice}(?= AND )", r"(\g<0>)", sql)
+    # Of a column that must have one value, the rows are meant, and not its different values.
+    sql = re.sub(rf"COUNT\(DISTINCT ({NAME})\)(?=.* \1 = (?!.* OR ))", "COUNT(*)", sql)
+    # A column of percentages holds 75, and not 0.75.
+    for share in re.findall(r"(\d+) ?%", task):
+        if any(view.column.unit == "%" for view in views):
+            sql = re.sub(rf"(?<=[<>=] ){int(share) / 100}0?(?!\d)", share, sql)
     # SQLite takes an empty cell for the smallest.
     sql = re.sub(r"( ORDER BY (?!rowid)\S+( ASC)?)(?= LIMIT)", r"\1 NULLS LAST", sql)
     said = mentions.folded(task)
@@ -80,7 +101,9 @@ def _bound(test: re.Match[str], views: Sequence[ColumnView], task: str) -> str:
                 return f"{column} {equals} {literal(cells[close[0]])}"
             if any(wanted in cell for cell in cells):
                 wanted = _said_part(wanted, task)
-        if wanted in cells and not text.startswith("%"):
+        # A cell may list several things, or have a remark in brackets.
+        listed = sum(wanted in re.split(r"\s*[,;(]\s*", cell) for cell in cells)
+        if wanted in cells and listed < 2 and not text.startswith("%"):
             return f"{column} {equals} {literal(cells[wanted])}"
         for folded, cell in cells.items():
             if found := re.search(rf"(?<!{mentions.LETTER}){re.escape(wanted)}", folded):

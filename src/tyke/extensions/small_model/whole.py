@@ -6,8 +6,10 @@ from pathlib import PurePosixPath
 
 from tyke.core.errors import ToolError
 from tyke.core.messages import Json, ToolCall, call_id
-from tyke.extensions.small_model import queries
+from tyke.documents.read import read
+from tyke.extensions.small_model import mentions, queries
 from tyke.extensions.small_model.asking import FewShot, closed, matching, one_of, several
+from tyke.extensions.small_model.evidence import readable
 from tyke.extensions.small_model.not_found import not_found
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.reading import Reading
@@ -72,7 +74,8 @@ def renamings(turn: GuidedTurn) -> Job[list[ToolCall]]:
         words = " ".join(str(cell).removesuffix(".0") for cell in cells if cell is not None)
         stem = re.sub(r"[^\w.]+", "-", words.removesuffix(old.suffix)).strip("-.")[:80]
         names = (f"{stem}{f'-{n}' if n > 1 else ''}{old.suffix}" for n in range(1, len(taken) + 2))
-        if stem and stem != old.stem:
+        held = mentions.stems(read(readable(turn, file), file).text)  # else the name is invented
+        if mentions.stems(stem) & held and stem != old.stem:
             new = next(p for p in map(old.with_name, names) if str(p).casefold() not in taken)
             taken.add(str(new).casefold())
             calls.append(ToolCall(call_id(), "move_file", {"path": file, "to": str(new)}))

@@ -1,6 +1,7 @@
 """Searches the web: the user's SearXNG if there is one, else DuckDuckGo."""
 
 import html
+import os
 import re
 from base64 import b64encode
 from dataclasses import replace
@@ -106,7 +107,7 @@ def _duckduckgo(context: ToolContext, query: str) -> list[Hit]:
             return results  # its own cuts a redirect's address at the first "&"
 
     try:
-        found = Engine(timeout=int(TIMEOUT) // 2).search(query) or []
+        found = Engine(os.environ.get("DDGS_PROXY"), int(TIMEOUT) // 2).search(query) or []
     except DDGSException as error:
         raise ToolError(f"The search failed: {str(error)[:200]}") from error
     return [Hit(each.title, each.href, each.body) for each in found if each.href]

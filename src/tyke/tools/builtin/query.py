@@ -122,7 +122,7 @@ def _whole_result(
         check = _time_limit(context, TIMEOUT)
         with _running(database, sql, lambda: check()) as result:
             check = _time_limit(context, SAVING_SECONDS)  # from here on, writing takes the time
-            yield result, list(_notes(database, result))
+            yield result, [*_sources(result), *_notes(database, result)]
 
 
 def _time_limit(context: ToolContext, seconds: float) -> Callable[[], None]:
@@ -190,16 +190,18 @@ def _result_output(database: Database, result: QueryResult, room: int) -> ToolOu
         lines = ["No rows match."]
     elif len(rows) == len(result.columns) == 1:
         lines = [" = ".join(lines)]
-    caveats = list(_notes(database, result, sources=False))
+    caveats = list(_notes(database, result))
     data = QueryData(result.columns, rows, more, caveats, result.matched)
-    return ToolOutput("\n".join([*lines, *_notes(database, result)]), empty=not rows, data=data)
+    return ToolOutput("\n".join([*lines, *_sources(result), *caveats]), empty=not rows, data=data)
 
 
-def _notes(database: Database, result: QueryResult, *, sources: bool = True) -> Iterator[str]:
-    """The source, what was assumed in reading it and, if nothing was found, what is there."""
+def _sources(result: QueryResult) -> list[str]:
+    return [f"Source: {table.source}." for table in result.tables]
+
+
+def _notes(database: Database, result: QueryResult) -> Iterator[str]:
+    """What was assumed in reading the tables and, if nothing was found, what is there."""
     for table in result.tables:
-        if sources:
-            yield f"Source: {table.source}."
         yield from table.notes
         for column in table.columns:
             yield from column.notes
