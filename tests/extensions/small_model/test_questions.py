@@ -7,7 +7,7 @@ from io import BytesIO
 import PIL.Image
 import pytest
 from PIL import ImageDraw, ImageFont
-from scripted import call
+from scripted import call, reply
 
 from tyke.core import parts, paths
 from tyke.core.events import TextDelta
@@ -54,6 +54,29 @@ def test_an_answer_ends_with_its_place_and_the_words_as_they_stand(guided):
 def test_no_answer_an_invented_quote_or_one_beside_the_point_is_not_found(guided, said):
     text = guided("do hotels serve food? see guide.md", LOOK, *said, "English")
     assert text.startswith("I could not find that.\n\nSource: searched guide.md, and read only")
+
+
+def test_an_answer_that_was_missed_is_looked_for_in_the_closest_sentences(guided, ws):
+    (ws / "a.md").write_text("Staff book early. " * 30 + "Hotels are refunded up to £135 a night.")
+    missed = {"quote": "Staff book early", "answer": None}
+    assert guided("max for hotels? a.md", LOOK, missed, "no", HOTELS, "yes").startswith("£135\n")
+    assert len(guided.shown(3)) < len(guided.shown(1)) * 0.6
+
+
+def test_a_figure_that_was_no_sum_is_not_made_into_one(guided, ws):
+    (ws / "a.md").write_text("He won in 1672 and in 1685.")
+    guess, formula = {"answer": "1640s"}, {"formula": "1685-1672"}
+    said = ({"quote": "He won in 1672 and in 1685"} | each for each in (guess, formula))
+    assert guided("when was he born? a.md", LOOK, *said, "English").startswith("I could not find")
+
+
+def test_names_and_signs_do_not_make_a_question_foreign(guided, server, ws):
+    (ws / "a.md").write_text("Tea.")
+    guided("Hi", "answer", words="Hello.")
+    said = map(json.dumps, [None, LOOK, {"quote": "Tea.", "answer": None}, "no"])
+    server.script(*said, reply('"French"', odds={"French": 0.9}))
+    assert guided.session.send("did François pay €5? a.md").text.startswith("I could not find")
+    assert "François" not in str(server.requests[-1])
 
 
 def test_a_quote_that_is_the_answer_is_given_though_the_model_said_null(guided):

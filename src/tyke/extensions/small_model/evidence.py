@@ -107,6 +107,13 @@ def gather(turn: GuidedTurn, budget: int = BUDGET) -> Evidence:
     return Evidence(chosen, looked, best)
 
 
+def narrowed(evidence: Evidence, question: str) -> Evidence:
+    """The tables alone, or else the best sentences of each passage."""
+    tables = [each for each in evidence.excerpts if each.rows]
+    sentences = [_shortened(each, question, SHORT) for each in evidence.excerpts]
+    return replace(evidence, excerpts=tables or sentences)
+
+
 def readable(turn: GuidedTurn, name: str) -> Path:
     """A file that the gate lets the model read now. Else ToolError."""
     if not (path := file_path(turn.context, name)):

@@ -1,13 +1,14 @@
 """Answers from passages. The model quotes first, tyke checks the quote, and tyke does the sums."""
 
 import re
+from itertools import product
 
 from tyke.core.errors import ToolError
 from tyke.documents.figures import NUMERAL, Figures
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import TEXT, FewShot, closed, either, matching
 from tyke.extensions.small_model.cells import cells
-from tyke.extensions.small_model.evidence import CONVERSATION, Evidence
+from tyke.extensions.small_model.evidence import CONVERSATION, Evidence, narrowed
 from tyke.extensions.small_model.not_found import not_found
 from tyke.extensions.small_model.quotes import located, quote_schema, support
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn
@@ -50,8 +51,17 @@ ARITHMETIC = FewShot(
 
 
 def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
+    """A model that misses the answer in whole passages may see it in their closest sentences."""
+    answer = _read(turn, evidence, BORNE_OUT)
+    if not answer and (closer := narrowed(evidence, turn.focus.question)) != evidence:
+        answer = _read(turn, closer, CERTAIN)
+    return answer or not_found(turn, evidence.looked)
+
+
+def _read(turn: GuidedTurn, evidence: Evidence, least: float) -> Conclusion | None:
+    """`least` is the support that the answer needs."""
     if not evidence.excerpts:
-        return not_found(turn, evidence.looked)
+        return None
     question = turn.focus.question
     given, closest = Figures(f"{evidence.text}\n{question}"), _closest_rows(evidence, question)
     asked = "\n\n".join([evidence.text, *closest, f"Question: {question}"])
@@ -60,9 +70,10 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
     by_formula = closed(quote=quote, formula=matching(f"{operand}([+*/-]{operand}){{1,15}}"))
     in_words = closed(quote=quote, answer={"anyOf": [TEXT, {"type": "null"}]})
     said = turn.asker.ask(READING, asked, {"anyOf": [in_words, by_formula]}).fields
+    guess = None
     if not given.has_all_in(said.get("answer") or ""):
         if NUMERAL.search(said["quote"]):  # it did a sum in its head
-            said = turn.asker.ask(READING, asked, by_formula).fields
+            guess, said = said["answer"], turn.asker.ask(READING, asked, by_formula).fields
         else:  # the text spells the number out
             said["answer"] = said["quote"]
     formula = re.sub(OPERAND, lambda n: operands.get(n[0], n[0]), said.get("formula", ""))
@@ -73,12 +84,14 @@ def look_up(turn: GuidedTurn, evidence: Evidence) -> Conclusion:
     if claim and not (found and Figures(found.words).has_all_in(claim)):
         found = located(claim, evidence) or found  # the words that do hold it
     if not found or not (answer or (found.context and not formula)):
-        return not_found(turn, evidence.looked)
+        return None
+    if guess and found.context and not _is_near(guess, str(answer)):  # it was no sum after all
+        return None
     passage, words, context = found
     # A model may quote the very answer, and then give null.
-    least, answer = (BORNE_OUT, answer) if answer else (CERTAIN, said["quote"])
+    least, answer = (least, answer) if answer else (CERTAIN, said["quote"])
     if context and not formula and support(turn.asker, context, question, str(answer)) < least:
-        return not_found(turn, evidence.looked)
+        return None
     place = CONVERSATION if passage.path == CONVERSATION else passage.source
     source = f'{place}: "{words}"'
     if formula:
@@ -107,6 +120,11 @@ def _worked_out(formula: str) -> str:
         return ""
     shown = f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 0.1 else f"{value:.3g}"
     return f"{shown}%" if "/" in formula and re.search(r"\*100\)?$", formula) else shown
+
+
+def _is_near(guess: str, result: str) -> bool:
+    values = Figures(guess).written.values(), Figures(result).written.values()
+    return any(guessed / 3 <= exact <= guessed * 3 for guessed, exact in product(*values))
 
 
 def _closest_rows(evidence: Evidence, question: str) -> list[str]:

@@ -36,9 +36,11 @@ LANGUAGE = FewShot(
 
 def not_found(turn: GuidedTurn, looked: str) -> Conclusion:
     """`looked` says where, and at how much."""
-    asked = f"Message: {mentions.ends(turn.focus.question, 50)}"
+    first, *words = turn.focus.question.split() or [""]
+    words = [word for word in words if not word.istitle()]  # a French name would make it French
+    asked = f"Message: {mentions.ends(' '.join([first, *words]), 50)}"
     said = turn.asker.ask(LANGUAGE, f"{asked}\nLanguage?", one_of(SAYINGS), most=8)
-    least = 0.95 if asked.isascii() else 0.5  # one foreign name must not make it foreign
+    least = 0.95 if all(each.isascii() for each in asked if each.isalpha()) else 0.5
     language = str(said.value) if said.chance_of(str(said.value).lower()) > least else ""
     saying = SAYINGS.get(language, SAYINGS["English"])
     return Conclusion(saying, f"{looked}.", found=False)
