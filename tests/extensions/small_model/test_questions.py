@@ -296,6 +296,7 @@ def test_two_tables_are_joined(guided, ws):
     sql = "SELECT SUM(amount) FROM t JOIN shops ON t.shop = shops.shop WHERE shops.town = 'hull'"
     text = guided("spent in Hull? bank.csv, shops.csv", "answer compare", sql, "yes")
     assert text.startswith("5.5\n") and text.count("Source:") == 1
+    assert "FROM t JOIN shops ON t.shop = shops.shop" in guided.shown(1)
 
 
 def test_a_follow_up_keeps_its_subject(guided):

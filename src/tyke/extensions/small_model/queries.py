@@ -10,7 +10,7 @@ from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot
 from tyke.extensions.small_model.not_found import not_found
 from tyke.extensions.small_model.sql import filters, mended, unsaid, with_rank
-from tyke.extensions.small_model.table_view import TableView, cell_text, views_of
+from tyke.extensions.small_model.table_view import TableView, cell_text, described, views_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.builtin.query import QueryData
 
@@ -133,7 +133,7 @@ def _spellings(sql: str, tables: Sequence[TableView]) -> dict[SqlValue, str]:
 def written_query(turn: GuidedTurn, tables: Sequence[TableView], shots: FewShot) -> str:
     """In plain text: held to a grammar or to JSON, a small model writes worse SQL."""
     task = f"Task: {turn.focus.task}" if shots is SAVING else f"Question: {turn.focus.question}"
-    asked = "\n\n".join([*(table.text for table in tables), task])
+    asked = f"{described(tables)}\n\n{task}"
     return mended(turn.asker.write(shots, asked, most=160), tables, turn.focus.question)
 
 

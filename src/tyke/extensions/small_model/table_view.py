@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import PurePosixPath
 
 from tyke.documents.tables import Column, Table, quoted
@@ -44,6 +44,21 @@ def views_of(turn: GuidedTurn, files: Sequence[str]) -> list[TableView]:
         name = _plain(PurePosixPath(file).stem)
         tables.append(_view(turn, file, name if name.isidentifier() else "u", is_main=False))
     return tables
+
+
+def described(tables: Sequence[TableView]) -> str:
+    """With the join of two tables, which a model would leave out."""
+    texts = [table.text for table in tables]
+    if len(tables) == 2:
+        one, other = tables
+        pairs = product(one.columns, other.columns)
+        a, b = max(
+            pairs, key=lambda p: (len({*p[0].values} & {*p[1].values}), p[0].name == p[1].name)
+        )
+        if a.name == b.name or {*a.values} & {*b.values}:
+            join = f"FROM t JOIN {other.name} ON t.{a.name} = {other.name}.{b.name}"
+            texts.append(f"For columns of both tables, use: {join}")
+    return "\n\n".join(texts)
 
 
 def _view(turn: GuidedTurn, file: str, name: str, *, is_main: bool) -> TableView:
