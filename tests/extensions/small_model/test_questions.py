@@ -178,7 +178,14 @@ def test_a_ledger_shows_its_categories_and_the_rows_that_the_question_names(guid
 
 @pytest.mark.parametrize(
     ("second", "answer"),
-    [(["SELECT nothing FROM t"], "30"), (["SELECT COUNT(*) FROM t", "yes"], "60")],
+    [
+        (["SELECT nothing FROM t"], "30"),
+        (["SELECT COUNT(*) FROM t", "yes"], "60"),
+        (
+            ["SELECT MAX(rowid) FROM t WHERE kind = 'food'", "yes", "English"],
+            "I could not find that.",
+        ),
+    ],
 )
 def test_a_category_that_the_question_lacks_stays_unless_the_second_try_does_without(
     guided, ws, second, answer

@@ -101,9 +101,8 @@ def query(turn: GuidedTurn, files: Sequence[str]) -> Job[Conclusion]:
         if shown == doubted or not (guessed := unsaid(sql, question)):
             best = sql, data
             break
-        doubted = shown
-        if len(guessed) == 1 and guessed <= categories:
-            best = best or (sql, data)
+        is_lone = not doubted and len(guessed) == 1 and guessed <= categories
+        best, doubted = (sql, data) if is_lone else None, shown
     if not best:
         return not_found(turn, looked)
     sql, data = best[0], (yield from _with_ties(files[0], *best))

@@ -111,6 +111,7 @@ TARGETS = FewShot(
     [
         ("check.sh reports an error, the fault is in b.cfg. mend it", ["b.cfg"]),
         ("debug off in a.ini and b.ini", ["a.ini", "b.ini"]),
+        ("get run.sh to work by mending lib.sh", ["lib.sh"]),
         ("update menu.md with the price from costs.txt", ["menu.md"]),
     ],
 )
