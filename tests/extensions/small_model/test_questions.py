@@ -290,6 +290,12 @@ def test_cells_are_matched_and_given_as_the_file_has_them(guided, ws, question, 
     assert guided(f"{question} trips.csv", LOOK, sql, "yes").startswith(f"{answer}\n\nSource")
 
 
+def test_an_amount_does_not_get_another_rows_currency(guided, ws):
+    (ws / "fees.csv").write_text("item,fee\nTea,$5\nBun,€5\n")
+    sql = "SELECT fee FROM t WHERE item = 'Tea'"
+    assert guided("tea? fees.csv", LOOK, sql, "yes").startswith("5\n")
+
+
 def test_a_count_is_not_refused_because_powers_of_two_add_up(guided, ws):
     sizes = enumerate([(64, 0), *[(128, 128)] * 3, *[(256, 256)] * 2, *[(512, 512)] * 2])
     rows = "".join(f"AT{'SLX'[n % 3]}{n * 37},{rom},{ram}\n" for n, (rom, ram) in sizes)

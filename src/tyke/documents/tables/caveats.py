@@ -93,7 +93,8 @@ class Caveats:
 
     def _keep_text(self, each: StagedColumn) -> None:
         column, seen, text = each.column, each.seen, f"c{each.index}"
-        if (column.kind == "date" or seen.units) and not each.problem:
+        is_certain = not (each.problem or seen.differing_units())  # 5 may be both €5 and $5
+        if (column.kind == "date" or seen.units) and is_certain:
             first = f"SELECT {each.typed}, {text} FROM typed LIMIT {MOST_SPELLINGS}"
             column.spellings = dict(
                 self.db.execute(f"SELECT * FROM ({first}) WHERE {each.typed} NOTNULL")

@@ -9,7 +9,7 @@ from tyke.documents.tables.statement import Statement, name_key
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.asking import FewShot
 from tyke.extensions.small_model.not_found import not_found
-from tyke.extensions.small_model.sql import filters, mended, unsaid, with_rank
+from tyke.extensions.small_model.sql import MOST_TIED, filters, mended, unsaid, with_rank
 from tyke.extensions.small_model.table_view import TableView, cell_text, described, views_of
 from tyke.extensions.small_model.turn import Conclusion, GuidedTurn, Job, call
 from tyke.tools.builtin.query import QueryData
@@ -117,7 +117,8 @@ def _with_ties(file: str, sql: str, data: QueryData) -> Job[QueryData]:
         rows = result.data.rows if result.status == "ok" else []
         tied = list(dict.fromkeys(row[1:] for row in rows if row[0] == rows[0][0]))
         if len(tied) > 1:
-            return replace(data, rows=tied, caveats=["These are tied.", *data.caveats])
+            more, caveats = len(tied) == MOST_TIED, ["These are tied.", *data.caveats]
+            return replace(data, rows=tied, more=more, caveats=caveats)
     return data
 
 
@@ -126,7 +127,7 @@ def _spellings(sql: str, tables: Sequence[TableView]) -> dict[SqlValue, str]:
     names = {name_key(t.name) for t in Statement(sql).tokens if t.clause == "select"}
     views = (view for table in tables for view in table.columns if name_key(view.name) in names)
     found = [view.column for view in views if view.column.kind != "text"]
-    return found[0].spellings if len(found) == 1 and "count" not in names else {}
+    return found[0].spellings if len(found) == 1 and not names & {"count", "rowid"} else {}
 
 
 def written_query(turn: GuidedTurn, tables: Sequence[TableView], shots: FewShot) -> str:

@@ -11,6 +11,7 @@ from tyke.documents.tables.statement import QUOTED, STRING, Edit, Statement
 from tyke.extensions.small_model import mentions
 from tyke.extensions.small_model.table_view import ColumnView, TableView
 
+MOST_TIED = 20
 NAME = rf"{QUOTED}|\w+"
 TEXT_TEST = rf"({NAME}) ?(=|<>|!=|LIKE|NOT LIKE) ?({STRING})"
 NEIGHBOUR = rf"({NAME}) = \(SELECT \1 (FROM t WHERE .*?\) [+-] 1)"
@@ -42,7 +43,7 @@ def with_rank(sql: str) -> str:
     if not (found := re.fullmatch(TOP_ROW, sql)) or Statement(sql).has("distinct"):
         return ""
     alias = re.search(rf"(\S+) (?i:AS) {re.escape(found[3])}(?!\w)", sql)
-    return f"SELECT {alias[1] if alias else found[3]}, {found[1]}{found[2]} LIMIT 20"
+    return f"SELECT {alias[1] if alias else found[3]}, {found[1]}{found[2]} LIMIT {MOST_TIED}"
 
 
 def mended(reply: str, tables: Sequence[TableView], task: str) -> str:
