@@ -2,31 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from tyke.agent import attachments, build, logs, resume
+from tyke.agent.host import Host
+from tyke.agent.modes import AgentModes
+from tyke.agent.run_settings import RunSettings
 from tyke.agent.runner import ExtensionRunner, Inherited
 from tyke.agent.tool_context import open_step
+from tyke.config.options import Options
+from tyke.config.settings import Settings
 from tyke.core import compaction
 from tyke.core.codec import redacted
+from tyke.core.conversation import Conversation
 from tyke.core.events import Ask, Emit, Notice, RunEnd, RunIO
 from tyke.core.messages import Image, Message, ToolCall, ToolResult
 from tyke.core.model import Capabilities, Model, Request
 from tyke.core.run_context import RunContext
+from tyke.safety.workspace import Workspace
 from tyke.spec.agent_file import AgentSpec
+from tyke.tools.base import ToolContext
+from tyke.tools.extension import Extension
 
-if TYPE_CHECKING:
-    from tyke.agent.session import Session
+
+class Assembled(Protocol):
+    """What a run needs of its `Session`."""
+
+    agent: AgentSpec
+    options: Options
+    settings: Settings
+    workspace: Workspace
+    host: Host
+    conversation: Conversation
+    extensions: tuple[Extension, ...]
+    tool_names: tuple[str, ...]
+    warnings: list[str]
+    is_small: bool
+    is_lasting: bool
+
+    @property
+    def identity(self) -> str: ...
+    @property
+    def model(self) -> Model: ...
+    @property
+    def modes(self) -> AgentModes: ...
+    @property
+    def run_settings(self) -> RunSettings: ...
+    def all_functions(self, io: RunIO, *, dry_run: bool) -> list[Callable[..., Any]]: ...
+    def tool_context(self, run: RunContext, capabilities: Capabilities) -> ToolContext: ...
+    def subagent(self, agent: AgentSpec, inherited: Extension, host: Host) -> Assembled: ...
+    def run(self, words: str, io: RunIO) -> RunEnd: ...
+    def redact(self, text: str) -> str: ...
+    def close(self) -> None: ...
 
 
 class AgentRun:
     """The loop's `Runnable`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Assembled) -> None:
         self._session = session
         self._runner: ExtensionRunner  # once it is open
 
@@ -88,8 +125,9 @@ class AgentRun:
         message = compaction.reply(self.model, request, run, send)
         if session.modes.depends_on_model and self.model.connect(run).small:
             session.is_small = True  # a fallback has taken over
-            self._runner.context = replace(self._runner.context, mode=session.mode)
-            run.emit(Notice(f"That is a small model, so the mode is {session.mode}.", "warn"))
+            mode = session.modes.current
+            self._runner.context = replace(self._runner.context, mode=mode)
+            run.emit(Notice(f"That is a small model, so the mode is {mode}.", "warn"))
         return message
 
     def dispatch(self, call: ToolCall, run: RunContext, *, preview: bool) -> ToolResult:
